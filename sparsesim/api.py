@@ -31,10 +31,11 @@ def run(
     import pandas as pd
     from threadpoolctl import threadpool_limits
 
-    from sparsesim.experiment import pipeline, recap, table
-    from sparsesim.experiment.config import load
-    from sparsesim.experiment.files import output_path
+    from sparsesim.config.loading import load
+    from sparsesim.experiment import pipeline, recap
     from sparsesim.experiment.grid import expand
+    from sparsesim.storage import table
+    from sparsesim.storage.files import output_path
 
     source = config if isinstance(config, Mapping) else Path(config)
     loaded = load(source, seed=seed, replicates=replicates)

@@ -6,7 +6,7 @@ from scipy.special import stdtrit
 
 from sparsesim.bridge.model import Cell
 from sparsesim.bridge.samplers import PAIRED_TOLERANCE, read_sums
-from sparsesim.experiment.protocol import Columns, Total
+from sparsesim.runner.contracts import Columns, Total
 
 NAMES = (
     "mse", "mse_low", "mse_high", "mse_se", "mse_ols",

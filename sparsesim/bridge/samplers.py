@@ -13,8 +13,8 @@ from sparsesim.bridge.model import Cell
 from sparsesim.bridge.solver import Problem
 from sparsesim.bridge.theory import fixed_point, solved_values
 from sparsesim.errors import InputError
-from sparsesim.experiment.protocol import WORKER_MEMORY, Tally
 from sparsesim.noise import generator
+from sparsesim.runner.contracts import WORKER_MEMORY, Tally
 
 PAIRED_TOLERANCE = 1e-7
 """A gain can be a millionth of the errors whose difference it is."""

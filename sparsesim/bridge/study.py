@@ -9,7 +9,8 @@ from sparsesim.bridge.engines import EngineName
 from sparsesim.bridge.model import Cell
 from sparsesim.bridge.samplers import Scorer, Simulation, Theory, read_sums, simulation
 from sparsesim.errors import InputError
-from sparsesim.experiment.protocol import Classifier, Columns, Ledger, Row, Settings, Study
+from sparsesim.experiment.protocol import Classifier, Settings, Study
+from sparsesim.runner.contracts import Columns, Ledger, Row
 
 _KEYS = tuple(Cell.model_fields)
 _ENGINES: tuple[EngineName, ...] = ("direct", "reduced")

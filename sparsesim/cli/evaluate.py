@@ -60,11 +60,11 @@ def command(
     DATA is CSV or TSV, gzipped or not, with a row for each sample: its class, and a number for
     each gene. Columns of text and sample ids are left out, and named.
     """
-    from sparsesim.experiment.files import output_path
-    from sparsesim.experiment.table import check_output, write_table
-    from sparsesim.experiment.validate import within
+    from sparsesim.config.validate import within
     from sparsesim.spiked import validation
     from sparsesim.spiked.dataset import Layout, read_dataset
+    from sparsesim.storage.files import output_path
+    from sparsesim.storage.table import check_output, write_table
 
     names = validation.classifier_names(asked or validation.DEFAULT)
     if test_fraction is not None and not (splits and 0 < test_fraction < 1):

@@ -7,12 +7,12 @@ from pathlib import Path
 import click
 
 from sparsesim.cli import running
+from sparsesim.config.loading import Config
 from sparsesim.errors import InputError
-from sparsesim.experiment import table
-from sparsesim.experiment.config import Config
-from sparsesim.experiment.files import beside, check_writable, write_atomically
 from sparsesim.experiment.grid import expand
 from sparsesim.experiment.pipeline import Execution
+from sparsesim.storage import table
+from sparsesim.storage.files import beside, check_writable, write_atomically
 
 _MOST_PRINTED = 200
 _MARK = "# Saved by sparsesim, which replaces this file while this line is first.\n"

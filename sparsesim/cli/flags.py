@@ -47,7 +47,7 @@ grid = options.stack(
 
 def values(texts: Sequence[str]) -> Any:
     """Values separated by commas, as a config holds them; start:stop:step is a range."""
-    from sparsesim.experiment.syntax import parse, refuse_split_numbers, typed
+    from sparsesim.config.syntax import parse, refuse_split_numbers, typed
 
     found: list[Any] = []
     for text in map(str.strip, texts):
@@ -64,7 +64,7 @@ def values(texts: Sequence[str]) -> Any:
 
 
 def axes(given: Mapping[str, Sequence[str]]) -> dict[str, Any]:
-    from sparsesim.experiment.validate import within
+    from sparsesim.config.validate import within
 
     found = {}
     for key, texts in given.items():
@@ -86,7 +86,7 @@ def take(flags: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def overlaid(grid: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """`grid` with each flag in place of its key, and of the other keys that set the same thing."""
-    from sparsesim.experiment.validate import match
+    from sparsesim.config.validate import match
     from sparsesim.sparse.cell import SIGNALS, SIZES, SPARSITIES
 
     rivals = [keys for keys in (SIZES, SPARSITIES, SIGNALS) if given.keys() & set(keys)]

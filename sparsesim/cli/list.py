@@ -44,8 +44,8 @@ def _with_options(models: "dict[str, type[BaseModel]]") -> list[tuple[str, str]]
 
 
 def _sections(names: list[str]) -> Iterator[tuple[str, list[tuple[str, str]]]]:
-    from sparsesim.experiment.config import Solve, TopLevel
-    from sparsesim.experiment.ranges import Range
+    from sparsesim.config.loading import Solve, TopLevel
+    from sparsesim.config.ranges import Range
 
     yield "Top-level keys, with defaults in brackets", [*_keys(TopLevel)]
     yield "A range, in place of a grid key's list", [*_keys(Range)]
@@ -62,7 +62,7 @@ def _sections(names: list[str]) -> Iterator[tuple[str, list[tuple[str, str]]]]:
             plugin = {"module:function": study.plugin} if study.plugin else {}
             title = f"Classifiers of {name} (by default {', '.join(study.default_classifiers)})"
             yield title, _with_options({**study.classifiers, **plugin})
-        if study.solves:
+        if study.unknowns:
             yield "Under solve", [*_keys(Solve)]
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import click
 
+from sparsesim.config.loading import Config, load
 from sparsesim.errors import IncompleteError
 from sparsesim.experiment import pipeline, recap
-from sparsesim.experiment.config import Config, load
 from sparsesim.experiment.grid import Experiment, expand
-from sparsesim.experiment.planner import Plan
+from sparsesim.runner.planner import Plan
 
 
 def table_path(output: Path | None, config: Config, name: str) -> Path:

@@ -12,8 +12,8 @@ _GOAL = ("for", "target_risk", "metric", "low", "high", "tolerance")
 
 def _from_file(path: Path, goal: dict[str, Any], axes: dict[str, Any]) -> dict[str, Any]:
     """The file's config with the flags laid over its `solve` and its grid."""
-    from sparsesim.experiment.config import read
-    from sparsesim.experiment.validate import named, within
+    from sparsesim.config.loading import read
+    from sparsesim.config.validate import named, within
 
     with within(str(path)):
         tree = read(path)
@@ -44,9 +44,9 @@ def command(config: Path | None, output: Path | None, dry_run: bool, **given: An
     figure are saved beside the table.
     """
     from sparsesim.cli import flagged, running
-    from sparsesim.experiment.config import validate
+    from sparsesim.config.loading import validate
     from sparsesim.experiment.pipeline import Execution
-    from sparsesim.experiment.table import SIGNATURE, check_output
+    from sparsesim.storage.table import SIGNATURE, check_output
 
     goal = flags.axes({key: [text] for key in _GOAL if (text := given.pop(key)) is not None})
     top, axes = flags.take(given)

@@ -27,7 +27,7 @@ def command(
     """
     from sparsesim.cli import running
     from sparsesim.experiment import gather
-    from sparsesim.experiment.shards import spans
+    from sparsesim.runner.shards import spans
 
     experiment, table = running.open_config(config, output, **overrides)
     state = gather.inspect(experiment, table, journals, shards)

@@ -15,7 +15,7 @@ _REPLICATES = 2000
 
 def _other_flags(words: Sequence[str], keys: Sequence[str]) -> dict[str, list[str]]:
     """`--n1 10` and `--n1=10`, for the grid `keys` that have no flag of their own."""
-    from sparsesim.experiment.validate import match
+    from sparsesim.config.validate import match
     from sparsesim.fields import suggest
 
     found: dict[str, list[str]] = {}
@@ -35,8 +35,8 @@ def _other_flags(words: Sequence[str], keys: Sequence[str]) -> dict[str, list[st
 
 
 def _sparse_axes(given: dict[str, Any]) -> dict[str, Any]:
-    from sparsesim.experiment import ranges
-    from sparsesim.experiment.validate import within
+    from sparsesim.config import ranges
+    from sparsesim.config.validate import within
 
     with within("--beta"):
         betas = ranges.values(given.get("beta", 1))
@@ -48,7 +48,7 @@ def _sparse_axes(given: dict[str, Any]) -> dict[str, Any]:
 
 def _starter_axes(study: str, given: dict[str, Any]) -> dict[str, Any]:
     """Bare, the starter config's grid; else the flags, and from it only what a cell must have."""
-    from sparsesim.experiment.config import read
+    from sparsesim.config.loading import read
 
     grid = read(studies.starter(study))["grid"]
     fields = studies.load(study).cell.model_fields
@@ -71,9 +71,9 @@ def command(
     are saved beside the table.
     """
     from sparsesim.cli import flagged, running
-    from sparsesim.experiment.config import validate
+    from sparsesim.config.loading import validate
+    from sparsesim.config.validate import named, names_of, within
     from sparsesim.experiment.pipeline import Execution
-    from sparsesim.experiment.validate import named, names_of, within
 
     top, axes = flags.take(given)
     keys = names_of(studies.load(study).cell)

@@ -1,1 +1,1 @@
-"""config → cells → blocks → runner → journal → table. Knows no study by name."""
+"""A config as a whole: what a study offers it, its rows, and running them from end to end."""

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sparsesim.errors import IncompleteError, InputError
-from sparsesim.experiment import pipeline, recap, shards, table
+from sparsesim.experiment import pipeline, recap
 from sparsesim.experiment.grid import Experiment
-from sparsesim.experiment.journal import Contents, Journal, files_in
-from sparsesim.experiment.planner import Plan, pending
 from sparsesim.fields import counted
+from sparsesim.runner import shards
+from sparsesim.runner.planner import Plan, pending
+from sparsesim.storage import table
+from sparsesim.storage.journal import Contents, Journal, files_in
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from sparsesim.config import ranges
+from sparsesim.config.loading import Config, TopLevel
+from sparsesim.config.validate import build, named, names_of, within
 from sparsesim.errors import InputError
-from sparsesim.experiment import ranges
-from sparsesim.experiment.blocks import digest
-from sparsesim.experiment.config import Config, TopLevel
-from sparsesim.experiment.protocol import Row
-from sparsesim.experiment.validate import build, named, names_of, within
 from sparsesim.fields import spell
+from sparsesim.runner.blocks import digest
+from sparsesim.runner.contracts import Row
 
 MAX_ROWS = 1_000_000
 _YEAR = 365.25 * 86400

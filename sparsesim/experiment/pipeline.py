@@ -8,14 +8,15 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from sparsesim.experiment import provenance, shards, table
 from sparsesim.experiment.grid import Experiment
-from sparsesim.experiment.journal import Contents, Journal, files_in
-from sparsesim.experiment.ledger import Tallies
-from sparsesim.experiment.planner import Group, Plan, pending
-from sparsesim.experiment.progress import Progress
-from sparsesim.experiment.runner import Runner
-from sparsesim.experiment.workers import LocalWorkers, Workers
+from sparsesim.runner import shards
+from sparsesim.runner.ledger import Tallies
+from sparsesim.runner.planner import Group, Plan, pending
+from sparsesim.runner.progress import Progress
+from sparsesim.runner.scheduler import Runner
+from sparsesim.runner.workers.local import LocalWorkers, Workers
+from sparsesim.storage import provenance, table
+from sparsesim.storage.journal import Contents, Journal, files_in
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def publish(plan: Plan, output: Path, seconds: float | None) -> None:
 
 def _workers(plan: Plan, groups: Sequence[Group], how: Execution) -> Workers:
     if how.dask and groups:
-        from sparsesim.experiment.cluster import DaskWorkers
+        from sparsesim.runner.workers.cluster import DaskWorkers
 
         return DaskWorkers(how.dask, plan.config.module)
     # A plug-in's cost is unknown, and it may crash its process.

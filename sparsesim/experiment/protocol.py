@@ -1,115 +1,19 @@
-"""What a study gives the runner, and what it gets back.
-
-A `Study` turns each cell of the grid into `Row`s. A row asks a `Ledger` for the tallies it needs
-and turns them into columns. The ledger answers from finished blocks; when some are missing it
-raises, and the runner simulates them with the row's `Sampler` and asks the row again. So
-`Row.result` is a pure function of the tallies, however many stages it has.
-"""
+"""What a study declares, and the settings of a config that it is handed."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
-
-import numpy as np
+from typing import Any, Literal
 
 from sparsesim.fields import Spec
-
-Value = float | int | bool | str | None
-Columns = dict[str, Value]
-Tally = Sequence[float]
-"""What one block yields for one scorer: counts or sums that add entry by entry."""
-
-WORKER_MEMORY = 4e9
-"""Bytes. A study refuses a cell whose single replicate would need more."""
-
-
-class Failure(NamedTuple):
-    """Stands in for a tally when a scorer cannot give one. Its rows fail; the others go on."""
-
-    reason: str
-
-
-class Scorer(Protocol):
-    """Turns a sampler's draws into a tally: a classifier at a threshold, say. Picklable."""
-
-    @property
-    def key(self) -> str:
-        """Everything beyond the draws and the study's source that shapes the tally."""
-
-
-class Sampler(Protocol):
-    """Draws replicates of one cell. Small and picklable; heavy set-up is cached per process."""
-
-    @property
-    def key(self) -> str:
-        """Everything but the seed and the study's source that shapes the draws."""
-
-    @property
-    def seconds(self) -> float:
-        """Core-seconds per replicate, from a fixed formula in what `key` holds."""
-
-    def simulate(
-        self, seeds: np.random.SeedSequence, size: int, scorers: Sequence[Any]
-    ) -> Sequence[Tally | Failure]:
-        """One block of `size` replicates. The draws do not depend on `scorers`."""
-
-
-class Total(NamedTuple):
-    """The sum of a prefix of blocks."""
-
-    replicates: int
-    tally: Tally
-
-
-class Ledger(Protocol):
-    """The finished blocks. Both methods raise to the planner if one is missing or has failed."""
-
-    def total(
-        self,
-        sampler: Sampler,
-        scorer: Scorer,
-        replicates: int,
-        shortfall: Callable[[Total], float] | None = None,
-    ) -> Total:
-        """The sum over `replicates`, or over the first prefix of blocks with `shortfall` ≤ 1.
-
-        Above 1, `shortfall` guesses how many times more replicates are needed. The guess sets how
-        many blocks are run at once, never the result.
-        """
-
-    def pilot(self, sampler: Sampler, scorer: Scorer, replicates: int) -> list[Tally]:
-        """Each block's own tally, from a stream that ignores the seed."""
-
-
-class Row(Protocol):
-    """One line of the table."""
-
-    @property
-    def columns(self) -> Columns:
-        """What is known before any work: parameters, classifier, `engine`, theory."""
-
-    @property
-    def keys(self) -> Sequence[str]:
-        """The names in `columns` that say what was asked for; seed, replicates and engine aside."""
-
-    @property
-    def staged(self) -> bool:
-        """Whether later blocks depend on earlier tallies. One shard then owns the whole row."""
-
-    @property
-    def seconds(self) -> float:
-        """Core-seconds for the whole row run alone, from a fixed formula."""
-
-    def result(self, ledger: Ledger) -> Columns:
-        """The remaining columns; they may fill in some of `columns`. A `note` is shown to users."""
+from sparsesim.runner.contracts import Row
 
 
 @dataclass(frozen=True)
 class Goal:
     """What `solve` looks for. `low` and `high` bound the search; `tolerance` is the ± sought."""
 
-    key: Literal["signal", "m"] = "signal"
+    key: str = "signal"
     risk: float = 0.1
     metric: Literal["bayes_risk", "max_risk"] = "bayes_risk"
     low: float | None = None
@@ -127,6 +31,8 @@ class Settings:
     engine: Literal["auto", "direct", "reduced"] = "auto"
     folder: Path = Path()
     goal: Goal | None = None
+    compare_with: str | None = None
+    """The label of the classifier that the others' Bayes risks are compared with."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +42,8 @@ class Classifier:
     name: str
     label: str
     options: Any
+    target: Any = None
+    """The function or estimator itself, where Python gave one in place of a name."""
 
 
 @dataclass(frozen=True)
@@ -155,4 +63,16 @@ class Study:
     default_classifiers: Sequence[str] = ()
     plugin: type[Spec] | None = None
     """The options of a `module:function` classifier, where the study takes them."""
-    solves: bool = False
+    unknowns: Sequence[str] = ()
+    """What `solve --for` can find; the first is its default."""
+    solve_replicates: int = 40_000
+    """The default cap on the replicates at each point that `solve` tries."""
+    solve_classifiers: Callable[[Any], Sequence[str]] | None = None
+    """Given a cell, the default classifiers of `solve`, if not `default_classifiers`."""
+    alternatives: Sequence[Sequence[str]] = ()
+    """Groups of grid keys that set the same thing, so that a flag for one replaces the others."""
+    flag_defaults: Callable[[Mapping[str, Any], Goal | None], dict[str, Any]] | None = None
+    """What `sweep` and `solve` take where flags are silent, as the top level of a config.
+
+    It is given the grid that the flags set, and the goal of `solve`.
+    """

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from sparsesim.experiment.planner import Entry, Group, Plan
-from sparsesim.experiment.workers import worker_count
 from sparsesim.fields import counted
+from sparsesim.runner.planner import Entry, Group, Plan
+from sparsesim.runner.workers.local import worker_count
 
 _MOST_LINES = 8
 

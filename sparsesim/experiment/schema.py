@@ -9,9 +9,9 @@ import pydantic
 from pydantic.fields import FieldInfo
 
 from sparsesim import studies
-from sparsesim.experiment.config import Solve, TopLevel
+from sparsesim.config.loading import Solve, TopLevel
+from sparsesim.config.ranges import Range
 from sparsesim.experiment.protocol import Study
-from sparsesim.experiment.ranges import Range
 
 PATH = Path(studies.__file__).with_name("config.schema.json")
 

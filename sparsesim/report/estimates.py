@@ -3,10 +3,10 @@
 import numpy as np
 
 from sparsesim.errors import InputError
-from sparsesim.experiment.risk import clopper_pearson
 from sparsesim.report.labels import name_of, number
 from sparsesim.report.table import Floats, Table
 from sparsesim.sparse.cell import SIGNALS
+from sparsesim.twoclass.risk import clopper_pearson
 
 RISKS = ("bayes_risk", "max_risk", "type1", "type2")
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from sparsesim.errors import InputError
-from sparsesim.experiment.files import check_writable
 from sparsesim.report import bridge, curves, heatmap
 from sparsesim.report.estimates import metric_of
 from sparsesim.report.layout import arrange
 from sparsesim.report.panels import View
 from sparsesim.report.style import figure_format, legible, paper_style, save
 from sparsesim.report.table import Table, read_table
+from sparsesim.storage.files import check_writable
 
 
 def draw(

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sparsesim.config.validate import match
 from sparsesim.errors import InputError
-from sparsesim.experiment.validate import match
 from sparsesim.fields import parse_number, spell, suggest
 from sparsesim.report.reader import read_csv
 

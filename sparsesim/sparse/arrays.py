@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sparsesim.config.validate import build, within
 from sparsesim.errors import InputError
-from sparsesim.experiment.validate import build, within
 from sparsesim.fields import parse_number, suggest
 from sparsesim.noise import Array, Gaussian
 from sparsesim.sparse.classifiers import CLASSIFIERS, Setting, settle

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field, model_validator
 
 from sparsesim.errors import InputError
-from sparsesim.experiment.protocol import Columns
 from sparsesim.fields import AnyCase, Number, Spec, Whole, spell
 from sparsesim.noise import Gaussian, NoiseField
+from sparsesim.runner.contracts import Columns
 from sparsesim.sparse import theory
 from sparsesim.sparse.model import Model
 

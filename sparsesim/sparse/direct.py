@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsesim.experiment.protocol import Tally
 from sparsesim.noise import Array, generator
+from sparsesim.runner.contracts import Tally
 from sparsesim.sparse.coordinates import Request, Tile, requests
 from sparsesim.sparse.model import Model
 from sparsesim.sparse.rules import Rule

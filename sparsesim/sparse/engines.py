@@ -1,8 +1,8 @@
 """Which sampler serves a rule in a cell. The choice is a formula in the row's parameters."""
 
 from sparsesim.errors import InputError
-from sparsesim.experiment.protocol import WORKER_MEMORY, Sampler
 from sparsesim.fields import spell
+from sparsesim.runner.contracts import WORKER_MEMORY, Sampler
 from sparsesim.sparse.direct import Direct
 from sparsesim.sparse.model import Model
 from sparsesim.sparse.reduced.bins import Bins

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from sparsesim.config.validate import within
 from sparsesim.errors import InputError
-from sparsesim.experiment.protocol import Classifier, Columns, Ledger, Sampler, Settings, Tally
-from sparsesim.experiment.risk import Interval, classifier_columns
-from sparsesim.experiment.validate import within
+from sparsesim.experiment.protocol import Classifier, Settings
 from sparsesim.noise import Gaussian, Rademacher
+from sparsesim.runner.contracts import Columns, Ledger, Sampler, Tally
 from sparsesim.sparse import engines, floor
 from sparsesim.sparse.cell import Geometry
 from sparsesim.sparse.classifiers import PluginOptions, Setting, settle
@@ -18,6 +18,7 @@ from sparsesim.sparse.model import Model
 from sparsesim.sparse.plugin import Plugin
 from sparsesim.sparse.scorers import Decision, tune
 from sparsesim.sparse.vectors import HigherCriticism
+from sparsesim.twoclass.risk import Interval, classifier_columns
 
 _PILOT = {"reduced": 10_000, "direct": 2_000}
 

@@ -6,9 +6,9 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
-from sparsesim.experiment.protocol import Failure, Ledger, Sampler, Tally
-from sparsesim.experiment.risk import count_errors
 from sparsesim.noise import Array
+from sparsesim.runner.contracts import Failure, Ledger, Sampler, Tally
+from sparsesim.twoclass.risk import count_errors
 
 AnyRule = TypeVar("AnyRule", covariant=True)
 _ONE_TASK = 2.0  # seconds: a quicker pilot runs as one block, which keeps only its cut-off

@@ -7,12 +7,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from sparsesim.errors import InputError
-from sparsesim.experiment.protocol import Classifier, Columns, Goal, Ledger, Settings, Total
-from sparsesim.experiment.risk import Interval, risks
+from sparsesim.experiment.protocol import Classifier, Goal, Settings
 from sparsesim.noise import Array
+from sparsesim.runner.contracts import Columns, Ledger, Total
 from sparsesim.sparse.cell import SIGNALS, SIZES, Cell, Geometry, geometry
 from sparsesim.sparse.method import Method
-from sparsesim.sparse.search import Crossing, Probe, Search
+from sparsesim.twoclass.risk import Interval, risks
+from sparsesim.twoclass.search import Crossing, Probe, Search
 
 _ALPHA = 0.01  # for each look at a point, so that all the looks of a search keep 95%
 _PROBES = 8  # a search costs about as much as this many full rows

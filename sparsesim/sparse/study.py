@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from sparsesim.experiment.protocol import Classifier, Columns, Ledger, Row, Settings, Study, Total
-from sparsesim.experiment.risk import interval_columns, measure, risk_columns
+from sparsesim.experiment.protocol import Classifier, Settings, Study
+from sparsesim.runner.contracts import Columns, Ledger, Row, Total
 from sparsesim.sparse.cell import Cell, geometry
 from sparsesim.sparse.classifiers import CLASSIFIERS, PluginOptions
 from sparsesim.sparse.method import Method
 from sparsesim.sparse.solve import SolveRow
+from sparsesim.twoclass.risk import interval_columns, measure, risk_columns
 
 _RESULTS = dict.fromkeys(risk_columns(Total(1, (0, 0, 0)), 0.5))
 """The result columns, which a row has even if it fails."""
@@ -64,5 +65,5 @@ STUDY = Study(
     classifiers=CLASSIFIERS,
     default_classifiers=("linear", "max_ratio", "count_ratio", "selection_ratio", "selection"),
     plugin=PluginOptions,
-    solves=True,
+    unknowns=("signal", "m"),
 )

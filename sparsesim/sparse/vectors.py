@@ -8,8 +8,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.special import ndtr
 
-from sparsesim.experiment.protocol import Failure, Tally
 from sparsesim.noise import Array, generator
+from sparsesim.runner.contracts import Failure, Tally
 from sparsesim.sparse.direct import Direct, support_sizes
 from sparsesim.sparse.model import Model
 from sparsesim.sparse.scorers import Scorer

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from sparsesim.config.validate import within
 from sparsesim.errors import InputError
-from sparsesim.experiment.validate import within
 from sparsesim.fields import spell
 from sparsesim.noise import Array
 from sparsesim.spiked.features import Verdict, judge

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparsesim.errors import InputError
-from sparsesim.experiment.protocol import Tally
-from sparsesim.experiment.risk import count_errors
 from sparsesim.fields import spell
 from sparsesim.noise import Gaussian, Rademacher, generator
+from sparsesim.runner.contracts import Tally
 from sparsesim.spiked.gram import Problem
 from sparsesim.spiked.model import Cell, Draws
 from sparsesim.spiked.rules import Rule
+from sparsesim.twoclass.risk import count_errors
 
 Words = NDArray[np.uint64]
 

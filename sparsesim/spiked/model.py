@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from sparsesim.errors import InputError
-from sparsesim.experiment.protocol import Columns
 from sparsesim.fields import Integer, Number, Spec, Whole
 from sparsesim.noise import Array, Gaussian, NoiseField
+from sparsesim.runner.contracts import Columns
 
 CONTRAST = 1e12
 """How far the largest term of an inner product may exceed the bulk's fluctuation, of order √d."""

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from sparsesim.errors import InputError
-from sparsesim.experiment.protocol import Classifier, Columns, Ledger, Row, Settings, Study
-from sparsesim.experiment.risk import classifier_columns, measure, risk_columns
+from sparsesim.experiment.protocol import Classifier, Settings, Study
+from sparsesim.runner.contracts import Columns, Ledger, Row
 from sparsesim.spiked.engines import Engine, Scorer, choose
 from sparsesim.spiked.model import Cell
 from sparsesim.spiked.rules import RULES
+from sparsesim.twoclass.risk import classifier_columns, measure, risk_columns
 
 
 class RiskRow:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sparsesim.config.validate import match
 from sparsesim.errors import InputError
-from sparsesim.experiment.protocol import Columns
-from sparsesim.experiment.validate import match
 from sparsesim.fields import suggest
 from sparsesim.noise import Array, generator
+from sparsesim.runner.contracts import Columns
 from sparsesim.spiked import hct
 from sparsesim.spiked.dataset import Dataset
 from sparsesim.spiked.gram import Problem, Sample, standardised

@@ -9,7 +9,8 @@ import pytest
 
 from sparsesim import studies
 from sparsesim.cli import COMMANDS
-from sparsesim.experiment import config, grid
+from sparsesim.config import loading as config
+from sparsesim.experiment import grid
 
 LOADED = """
 import sys

@@ -7,7 +7,7 @@ import pytest
 from scipy import optimize, stats
 
 from sparsesim.errors import InputError
-from sparsesim.sparse.search import Probe, Search
+from sparsesim.twoclass.search import Probe, Search
 
 Z = stats.norm.isf(0.1)
 

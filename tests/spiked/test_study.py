@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 import sparsesim
-from sparsesim.experiment.config import load
+from sparsesim.config.loading import load
 from sparsesim.experiment.grid import expand
 from sparsesim.noise import LAWS
 from sparsesim.spiked import engines

@@ -10,10 +10,11 @@ from pydantic import ConfigDict, Field
 from threadpoolctl import threadpool_info
 
 from sparsesim.errors import InputError
-from sparsesim.experiment import risk
-from sparsesim.experiment.protocol import Failure, Study
+from sparsesim.experiment.protocol import Study
 from sparsesim.fields import Number, Spec, Whole
 from sparsesim.noise import Gaussian, NoiseField
+from sparsesim.runner.contracts import Failure
+from sparsesim.twoclass import risk
 
 
 class Cell(Spec):
@@ -120,5 +121,12 @@ def rows(cell, classifiers, settings):
 
 NAMES = ("plain", "other", "tuned", "exact", "flaky", "bug", "crash", "threads")
 STUDY = Study(
-    "Coins", Cell, rows, 1000, dict.fromkeys(NAMES, Options), ("plain",), Plugin, solves=True
+    "Coins",
+    Cell,
+    rows,
+    1000,
+    dict.fromkeys(NAMES, Options),
+    ("plain",),
+    Plugin,
+    unknowns=("signal", "m"),
 )

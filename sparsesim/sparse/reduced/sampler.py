@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from sparsesim.experiment.protocol import Tally
 from sparsesim.noise import Array, Gaussian, Noise, generator
+from sparsesim.runner.contracts import Tally
 from sparsesim.sparse.model import Model
 from sparsesim.sparse.reduced.occupancy import Occupancy
 from sparsesim.sparse.rules import Rule

@@ -8,8 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from sparsesim.errors import InputError
-from sparsesim.experiment.files import check_writable, write_atomically
 from sparsesim.fields import spell
+from sparsesim.storage.files import check_writable, write_atomically
 
 SIGNATURE = ("study", "seed", "keys")
 """The columns by which a file is known to be one of the runner's tables."""

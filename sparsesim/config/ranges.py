@@ -6,8 +6,8 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from sparsesim.config.validate import build, match, named, names_of
 from sparsesim.errors import InputError
-from sparsesim.experiment.validate import build, match, named, names_of
 from sparsesim.fields import Integer, Number, Spaced, Spec
 
 MAX_POINTS = 100_000

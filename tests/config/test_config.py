@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import sparsesim
-from sparsesim.experiment import config, grid, schema
+from sparsesim.config import loading as config
+from sparsesim.experiment import grid, schema
 
 CLEAN = """\
 study: toy

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import yaml
 
+from sparsesim.config import ranges, syntax
 from sparsesim.errors import InputError
-from sparsesim.experiment import ranges, syntax
 from sparsesim.fields import parse_integer, parse_whole
 
 
@@ -140,7 +140,8 @@ CAPPED = """
 import resource, sys
 from pathlib import Path
 from sparsesim import InputError
-from sparsesim.experiment import config, grid
+from sparsesim.config import loading as config
+from sparsesim.experiment import grid
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 for name in sys.argv[1:]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tqdm import tqdm
 
-from sparsesim.experiment.planner import Group
+from sparsesim.runner.planner import Group
 
 _FORMAT = "{percentage:3.0f}%|{bar}| {elapsed}, about {remaining} left"
 _FIRST_LINE_SECONDS, _LONGEST_SILENCE_SECONDS = 5.0, 600.0

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sparsesim.experiment.blocks import Outcomes, digest, layout, stream_of
-from sparsesim.experiment.protocol import Failure, Sampler, Scorer, Tally, Total
+from sparsesim.runner.blocks import Outcomes, digest, layout, stream_of
+from sparsesim.runner.contracts import Failure, Sampler, Scorer, Tally, Total
 
 _NOTHING: dict[Any, Any] = {}
 _LOOKAHEAD = 2000

@@ -9,13 +9,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from dataclasses import dataclass, replace
 
-from sparsesim.experiment.blocks import Block, Outcomes
-from sparsesim.experiment.journal import Record
-from sparsesim.experiment.ledger import Tallies
-from sparsesim.experiment.planner import Group
-from sparsesim.experiment.progress import Progress
-from sparsesim.experiment.protocol import Failure
-from sparsesim.experiment.workers import Task, Workers
+from sparsesim.runner.blocks import Block, Outcomes
+from sparsesim.runner.contracts import Failure
+from sparsesim.runner.ledger import Tallies
+from sparsesim.runner.planner import Group
+from sparsesim.runner.progress import Progress
+from sparsesim.runner.workers.local import Task, Workers
+from sparsesim.storage.journal import Record
 
 _SUSPECT = 2
 """A block in flight at this many deaths of a worker is run alone, one scorer at a time."""

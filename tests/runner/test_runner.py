@@ -7,8 +7,8 @@ import pytest
 from scipy.stats import binom
 
 import sparsesim
-from sparsesim.experiment.blocks import layout
-from sparsesim.experiment.workers import worker_count
+from sparsesim.runner.blocks import layout
+from sparsesim.runner.workers.local import worker_count
 
 POOLED = 2e-3
 """A claimed cost per replicate that is enough to start the worker processes."""

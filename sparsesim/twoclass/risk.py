@@ -10,16 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from sparsesim.experiment.protocol import (
-    Classifier,
-    Columns,
-    Ledger,
-    Sampler,
-    Scorer,
-    Settings,
-    Total,
-)
+from sparsesim.experiment.protocol import Classifier, Settings
 from sparsesim.fields import spell
+from sparsesim.runner.contracts import Columns, Ledger, Sampler, Scorer, Total
 
 Interval = tuple[float, float, float]
 """Estimate, lower limit, upper limit."""

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import sparsesim
-from sparsesim.experiment.protocol import Total
-from sparsesim.experiment.risk import risks
+from sparsesim.runner.contracts import Total
+from sparsesim.twoclass.risk import risks
 
 
 @pytest.mark.parametrize("dependence", ["apart", "none", "together"])

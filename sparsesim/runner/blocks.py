@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sparsesim.experiment.protocol import Failure, Sampler, Scorer, Tally
+from sparsesim.runner.contracts import Failure, Sampler, Scorer, Tally
 
 BLOCK_SECONDS = 0.25
 _OVERHEAD_SECONDS = 5e-4

@@ -15,13 +15,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from sparsesim.config.loading import Config
 from sparsesim.errors import InputError
-from sparsesim.experiment.blocks import Outcomes, digest
-from sparsesim.experiment.config import Config
-from sparsesim.experiment.files import beside, unwritten, write_atomically
-from sparsesim.experiment.ledger import Tallies
-from sparsesim.experiment.protocol import Failure
-from sparsesim.experiment.provenance import differences, environment
+from sparsesim.runner.blocks import Outcomes, digest
+from sparsesim.runner.contracts import Failure
+from sparsesim.runner.ledger import Tallies
+from sparsesim.storage.files import beside, unwritten, write_atomically
+from sparsesim.storage.provenance import differences, environment
 
 FORMAT = 1
 SUFFIX = ".blocks"

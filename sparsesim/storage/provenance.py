@@ -13,11 +13,11 @@ import scipy
 
 import sparsesim
 from sparsesim import studies
-from sparsesim.experiment.blocks import digest
-from sparsesim.experiment.config import Config
-from sparsesim.experiment.files import beside, write_atomically
+from sparsesim.config.loading import Config
+from sparsesim.runner.blocks import digest
+from sparsesim.storage.files import beside, write_atomically
 
-_SHARED = ("noise.py", "experiment/blocks.py", "experiment/risk.py")
+_SHARED = ("noise.py", "runner/blocks.py", "twoclass/risk.py")
 
 
 @cache

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from sparsesim.experiment import journal
-from sparsesim.experiment.workers import LocalWorkers
+from sparsesim.runner.workers.local import LocalWorkers
+from sparsesim.storage import journal
 
 GRID = {"p": [0.1, 0.3], "cost": 1e-4}
 

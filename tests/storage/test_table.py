@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from sparsesim.experiment import table
+from sparsesim.storage import table
 
 
 def test_values_are_spelled_for_pandas_and_r(tmp_path):

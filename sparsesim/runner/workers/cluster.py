@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from sparsesim.errors import IncompleteError, InputError
-from sparsesim.experiment.blocks import Block, Outcomes
-from sparsesim.experiment.provenance import differences, environment
-from sparsesim.experiment.workers import Task, execute
+from sparsesim.runner.blocks import Block, Outcomes
+from sparsesim.runner.workers.local import Task, execute
+from sparsesim.storage.provenance import differences, environment
 
 try:
     import dask

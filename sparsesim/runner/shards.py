@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 from itertools import groupby
 
-from sparsesim.experiment.planner import Group, Plan, pending
+from sparsesim.runner.planner import Group, Plan, pending
 
 _PIECES_PER_SHARD = 16
 

@@ -10,12 +10,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from sparsesim import studies
+from sparsesim.config import syntax
+from sparsesim.config.validate import build, match, named, names_of, within
 from sparsesim.errors import InputError
-from sparsesim.experiment import syntax
-from sparsesim.experiment.files import output_path, typed_path
 from sparsesim.experiment.protocol import Classifier, Goal, Settings, Study
-from sparsesim.experiment.validate import build, match, named, names_of, within
 from sparsesim.fields import AnyCase, Integer, Number, Spec, spell, suggest
+from sparsesim.storage.files import output_path, typed_path
 
 SOLVE_REPLICATES = 40_000
 
@@ -121,7 +121,7 @@ def validate(tree: dict[str, Any], source: str, folder: Path) -> Config:
         values = named(tree, names_of(TopLevel), misplaced=hints)
         if "solve" in values:
             with within("solve"):
-                if not study.solves:
+                if not study.unknowns:
                     raise InputError(f"the {name} study has nothing to solve for; use `run`")
                 values["solve"] = named(values["solve"], names_of(Solve))
         for key, value in values.items():

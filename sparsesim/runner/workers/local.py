@@ -12,8 +12,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from sparsesim.experiment import threads
-from sparsesim.experiment.blocks import Block, Outcomes
+from sparsesim.runner.blocks import Block, Outcomes
+from sparsesim.runner.workers import threads
 
 SMALL_SECONDS = 1.5
 """Less work than this is done before new workers would have paid for their start."""

@@ -1,0 +1,1 @@
+"""Where blocks run: this machine, a Dask cluster or a Slurm array."""

@@ -1,0 +1,1 @@
+"""What every classification study shares: risks, paired differences, `solve` and plug-ins."""
