@@ -18,11 +18,14 @@ def _about(model: "type[BaseModel]") -> str:
     return inspect.cleandoc(model.__doc__ or "").split("\n\n")[0].replace("\n", " ")
 
 
-def _keys(model: "type[BaseModel]", indent: str = "") -> Iterator[tuple[str, str]]:
+def described_keys(
+    model: "type[BaseModel]", indent: str = "", required: str = "required"
+) -> Iterator[tuple[str, str]]:
+    """Each key of a model, with its description and, in brackets, its default."""
     from sparsesim.fields import spell
 
     for name, field in model.model_fields.items():
-        default = "required" if field.is_required() else spell(field.default)
+        default = required if field.is_required() else spell(field.default)
         default = default.lower() if isinstance(field.default, bool) else default
         text = field.description or ""
         yield indent + (field.alias or name), f"{text} [{default}]".strip() if default else text
@@ -39,20 +42,21 @@ def _with_options(models: "dict[str, type[BaseModel]]") -> list[tuple[str, str]]
     return [
         line
         for name, model in models.items()
-        for line in ((name, _about(model)), *_keys(model, "  "))
+        for line in ((name, _about(model)), *described_keys(model, "  "))
     ]
 
 
 def _sections(names: list[str]) -> Iterator[tuple[str, list[tuple[str, str]]]]:
-    from sparsesim.config.loading import Solve, TopLevel
+    from sparsesim.config.loading import TopLevel
     from sparsesim.config.ranges import Range
+    from sparsesim.experiment.protocol import Goal
 
-    yield "Top-level keys, with defaults in brackets", [*_keys(TopLevel)]
-    yield "A range, in place of a grid key's list", [*_keys(Range)]
+    yield "Top-level keys, with defaults in brackets", [*described_keys(TopLevel)]
+    yield "A range, in place of a grid key's list", [*described_keys(Range)]
     shown: list[dict[str, Any]] = []
     for name in names:
         study = studies.load(name)
-        yield f"study: {name}. {study.summary.rstrip('.')}. Its grid", [*_keys(study.cell)]
+        yield f"study: {name}. {study.summary.rstrip('.')}. Its grid", [*described_keys(study.cell)]
         for key, field in study.cell.model_fields.items():
             laws = _laws(field.rebuild_annotation())
             if laws and laws not in shown:
@@ -63,7 +67,7 @@ def _sections(names: list[str]) -> Iterator[tuple[str, list[tuple[str, str]]]]:
             title = f"Classifiers of {name} (by default {', '.join(study.default_classifiers)})"
             yield title, _with_options({**study.classifiers, **plugin})
         if study.unknowns:
-            yield "Under solve", [*_keys(Solve)]
+            yield f"Under solve (for: {' or '.join(study.unknowns)})", [*described_keys(Goal)]
 
 
 @click.command("list")

@@ -1,44 +1,22 @@
-"""A config's top level and its classifiers, validated. `grid` turns the rest into rows."""
+"""A config's top level, validated. `experiment.grid` turns its grid into rows."""
 
+import json
 import os
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from sparsesim import studies
 from sparsesim.config import syntax
-from sparsesim.config.validate import build, match, named, names_of, within
+from sparsesim.config.classifiers import as_label, describe, read_classifiers
+from sparsesim.config.validate import build, choose, match, named, names_of, within
 from sparsesim.errors import InputError
 from sparsesim.experiment.protocol import Classifier, Goal, Settings, Study
-from sparsesim.fields import AnyCase, Integer, Number, Spec, spell, suggest
+from sparsesim.fields import AnyCase, Integer, Number, Spec
 from sparsesim.storage.files import output_path, typed_path
-
-SOLVE_REPLICATES = 40_000
-
-
-class Solve(Spec):
-    """Find where each classifier's risk first falls to a target, for a grid without that key."""
-
-    key: Annotated[Literal["signal", "m"], AnyCase] = Field(
-        "signal", alias="for", description="What to find: signal, or m"
-    )
-    target_risk: Number = Field(0.1, gt=0, lt=1, description="The risk to reach")
-    metric: Annotated[Literal["bayes_risk", "max_risk"], AnyCase] = Field(
-        "bayes_risk", description="Which risk: bayes_risk or max_risk"
-    )
-    low: Number | None = Field(None, ge=0, description="Where the search starts")
-    high: Number | None = Field(None, gt=0, description="Where the search gives up")
-    tolerance: Number | None = Field(None, gt=0, description="The ± sought for the answer")
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.low is not None and self.high is not None and self.low >= self.high:
-            raise InputError("low must be below high")
-        return self
 
 
 class TopLevel(Spec):
@@ -60,7 +38,8 @@ class TopLevel(Spec):
     plugin_folder: str = Field(".", description="Where plug-ins are, from the config's folder")
     grid: Any = Field(description="Each key's values; or a list of such mappings, joined")
     classifiers: Any = Field(None, description="Names, or mappings of name, label and options")
-    solve: Solve | None = Field(None, description="Search for the signal or m; see `solve`")
+    compare_with: Any = Field(None, description="Adds each Bayes risk less this label's")
+    solve: Any = Field(None, description="Search for a sample size or a signal; see `solve`")
 
 
 @dataclass(frozen=True)
@@ -84,12 +63,18 @@ class Config:
     def has_plugins(self) -> bool:
         return any(":" in classifier.name for classifier in self.classifiers)
 
+    def classifiers_in(self, cell: Any) -> list[Classifier]:
+        """Those listed; where `solve` is given none, the study may choose some for each cell."""
+        if self.settings.goal and self.study.solve_classifiers and "classifiers" not in self.tree:
+            return read_classifiers(self.study, list(self.study.solve_classifiers(cell)))
+        return self.classifiers
+
     def saved(self, folder: Path) -> str:
         """The YAML that gives the same table from a file in `folder`."""
         tree = {k: v for k, v in self.tree.items() if k not in ("output", "plugin_folder")}
         if self.has_plugins:
             tree["plugin_folder"] = os.path.relpath(self.settings.folder, folder.resolve())
-        return syntax.dump(tree)
+        return syntax.dump(json.loads(json.dumps(tree, default=describe)))
 
 
 def read(source: Path | Mapping[str, Any]) -> dict[str, Any]:
@@ -111,76 +96,74 @@ def load(source: Path | Mapping[str, Any], **overrides: Any) -> Config:
     return validate(tree | given, label, folder)
 
 
+def study_name(asked: object = None) -> str:
+    """The registered name of the study that was asked for, or of the default one."""
+    default = TopLevel.model_fields["study"].default
+    return choose(str(default if asked is None else asked), studies.STUDIES, "study")
+
+
 def validate(tree: dict[str, Any], source: str, folder: Path) -> Config:
+    """`source` names the config in messages, and its `plugin_folder` starts from `folder`."""
     with within(source):
-        asked = str(tree.get("study", "sparse"))
-        if not (name := match(asked, studies.STUDIES)):
-            raise InputError(f"unknown study {asked!r}; {suggest(asked, studies.STUDIES)}")
+        name = study_name(tree.get("study"))
         study = studies.load(name)
         hints = dict.fromkeys(names_of(study.cell), "indent it under `grid:`")
         values = named(tree, names_of(TopLevel), misplaced=hints)
-        if "solve" in values:
-            with within("solve"):
-                if not study.unknowns:
-                    raise InputError(f"the {name} study has nothing to solve for; use `run`")
-                values["solve"] = named(values["solve"], names_of(Solve))
         for key, value in values.items():
-            if isinstance(value, list) and key not in ("grid", "classifiers"):
+            if isinstance(value, list) and key not in ("grid", "classifiers", "solve"):
                 raise InputError(f"{key}: takes one value, not a list; use a config for each")
         top = build(TopLevel, values)
+        with within("solve"):
+            goal = None if top.solve is None else read_goal(name, top.solve)
         with within("classifiers"):
-            classifiers = _classifiers(study, top.classifiers)
+            classifiers = read_classifiers(study, top.classifiers)
+        with within("compare_with"):
+            compare_with = _compared_label(top, classifiers)
         with within("plugin_folder"):
-            settings = _settings(top, study, (folder / typed_path(top.plugin_folder)).resolve())
+            plugin_folder = (folder / typed_path(top.plugin_folder)).resolve()
         with within("output"):
             output = output_path(top.output) if top.output else None
-    return Config(source, tree, name, study, top.seed, settings, classifiers, output)
+    usual_replicates = study.solve_replicates if goal else study.replicates
+    settings = Settings(
+        replicates=usual_replicates if top.replicates is None else top.replicates,
+        half_width=top.half_width,
+        prior=top.prior,
+        engine=top.engine,
+        folder=plugin_folder,
+        goal=goal,
+        compare_with=compare_with,
+    )
+    return Config(
+        source=source,
+        tree=tree,
+        name=name,
+        study=study,
+        seed=top.seed,
+        settings=settings,
+        classifiers=classifiers,
+        output=output,
+    )
 
 
-def _settings(top: TopLevel, study: Study, folder: Path) -> Settings:
-    goal = None
-    if ask := top.solve:
-        goal = Goal(ask.key, ask.target_risk, ask.metric, ask.low, ask.high, ask.tolerance)
-    default = SOLVE_REPLICATES if goal else study.replicates
-    replicates = default if top.replicates is None else top.replicates
-    return Settings(replicates, top.half_width, top.prior, top.engine, folder, goal)
+def read_goal(study: str, given: Any) -> Goal:
+    """A `solve:` mapping, with `for` spelled as the study spells that unknown."""
+    if not (unknowns := studies.load(study).unknowns):
+        raise InputError(f"the {study} study has nothing to solve for; use `run`")
+    values = {k: v for k, v in named(given, names_of(Goal)).items() if v is not None}
+    asked = str(values.get("for", unknowns[0]))
+    if not (key := match(asked, unknowns)):
+        raise InputError(f"for: the {study} study finds {' or '.join(unknowns)}, not {asked!r}")
+    return build(Goal, values | {"for": key})
 
 
-def _classifiers(study: Study, given: Any) -> list[Classifier]:
-    if given is None:
-        given = list(study.default_classifiers)
-    elif not study.classifiers and given != []:
-        raise InputError("this study has no classifiers; remove the key")
-    elif study.classifiers and given == []:
-        raise InputError("the list is empty; name one, or remove the key for the default ones")
-    found: dict[str, Classifier] = {}
-    for entry in given if isinstance(given, list) else [given]:
-        classifier = _classifier(study, entry if isinstance(entry, dict) else {"name": entry})
-        if classifier.label in found:
-            raise InputError(f"{classifier.label!r} is listed twice; give each its own `label`")
-        found[classifier.label] = classifier
-    return list(found.values())
-
-
-def _classifier(study: Study, entry: dict[str, Any]) -> Classifier:
-    options = named(entry, ("name", "label"), others=True)
-    asked, label = options.pop("name", None), options.pop("label", None)
-    own = '; your own is named "module:function"' if study.plugin else ""
-    if not isinstance(asked, str):
-        raise InputError("each entry needs a name, as in `- {name: ..., label: ...}`" + own)
-    if "," in asked:
-        raise InputError(f"a list needs brackets; write [{asked}]")
-    if ":" in asked and study.plugin:
-        name, model = asked.strip(), study.plugin
-    elif known := match(asked, study.classifiers):
-        name, model = known, study.classifiers[known]
-    else:
-        remedy = suggest(asked, study.classifiers) + (own if "." in asked else "")
-        raise InputError(f"unknown classifier {asked!r}; {remedy}")
-    with within(name):
-        text = name if label is None else spell(label).strip()
-        if not text or not text.isprintable() or isinstance(label, list | dict):
-            raise InputError("label: write one line of text")
-        text = " ".join(unicodedata.normalize("NFC", text).split())  # as a table is read back
-        options = named(options, names_of(model), others=model is study.plugin)
-        return Classifier(name, text, build(model, options))
+def _compared_label(top: TopLevel, classifiers: list[Classifier]) -> str | None:
+    if top.compare_with is None:
+        return None
+    if not classifiers:
+        raise InputError("this study has no classifiers to compare; remove the key")
+    if top.solve is not None:
+        raise InputError(
+            "compares risks in one cell, but `solve` ends in another cell for each classifier; "
+            "remove the key, and compare the answers' intervals"
+        )
+    return choose(as_label(top.compare_with), [one.label for one in classifiers], "label")

@@ -21,7 +21,7 @@ MAX_VALUES = 500_000
 """Counted with every alias expanded, and a long text as one for each 100 characters."""
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_TEXT_KEYS = {"label", "name", "output", "plugin_folder"}
+_TEXT_KEYS = {"compare_with", "label", "name", "output", "plugin_folder"}
 _WORDS = {
     **dict.fromkeys(("true", "yes", "on"), True),
     **dict.fromkeys(("false", "no", "off"), False),
@@ -160,7 +160,7 @@ def plain(tree: Any) -> Any:
 
     def walk(value: Any, depth: int) -> Any:
         limits.admit(1, depth)
-        if hasattr(value, "tolist"):
+        if hasattr(value, "tolist") and not callable(value):
             value = value.tolist()
         if isinstance(value, Mapping):
             return {str(key): walk(item, depth + 1) for key, item in value.items()}

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -34,8 +34,15 @@ def _bare(name: str) -> str:
 
 def match(word: str, known: Iterable[str]) -> str | None:
     """The known name that `word` spells, in any case, in Greek, or with other separators."""
-    bare = _bare(word)
-    return next((name for name in known if name == word or _bare(name) == bare), None)
+    names, bare = list(known), _bare(word)
+    return word if word in names else next((name for name in names if _bare(name) == bare), None)
+
+
+def choose(word: str, known: Collection[str], what: str) -> str:
+    """As `match`, but a word that spells none of them is refused as an unknown `what`."""
+    if name := match(word, known):
+        return name
+    raise InputError(f"unknown {what} {word!r}; {suggest(word, known)}")
 
 
 def names_of(model: type[pydantic.BaseModel]) -> list[str]:
@@ -52,7 +59,7 @@ def named(
         raise InputError(f"expected lines like `key: value`, but found {_brief(given)}{remedy}")
     result: dict[str, Any] = {}
     for key, value in given.items():
-        name = key if key in known else match(key, known)
+        name = match(key, known)
         if key[:1].isdigit() and value is None:
             raise InputError(f"stray {key!r}; write numbers like 1000 or 0.5, and lists in [ ]")
         if name is None and not others:

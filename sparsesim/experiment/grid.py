@@ -44,7 +44,7 @@ def _axes(config: Config) -> Iterator[dict[str, list[Any]]]:
 
 
 def _rows(config: Config, cell: Any) -> Iterator[Row]:
-    for row in config.study.rows(cell, config.classifiers, config.settings):
+    for row in config.study.rows(cell, config.classifiers_in(cell), config.settings):
         if not row.seconds <= _YEAR:
             raise InputError(
                 f"one row would take about {row.seconds / _YEAR:.2g} years on the "

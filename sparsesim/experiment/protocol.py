@@ -3,22 +3,34 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from sparsesim.fields import Spec
+from pydantic import ConfigDict, Field, model_validator
+
+from sparsesim.errors import InputError
+from sparsesim.fields import AnyCase, Number, Spec
 from sparsesim.runner.contracts import Row
 
 
-@dataclass(frozen=True)
-class Goal:
-    """What `solve` looks for. `low` and `high` bound the search; `tolerance` is the ± sought."""
+class Goal(Spec):
+    """The `solve:` mapping: find the value of `key` at which a risk first falls to a target."""
 
-    key: str = "signal"
-    risk: float = 0.1
-    metric: Literal["bayes_risk", "max_risk"] = "bayes_risk"
-    low: float | None = None
-    high: float | None = None
-    tolerance: float | None = None
+    model_config = ConfigDict(populate_by_name=True)
+
+    key: str = Field("", alias="for", description="What to find; each study lists its unknowns")
+    risk: Number = Field(0.1, alias="target_risk", gt=0, lt=1, description="The risk to reach")
+    metric: Annotated[Literal["bayes_risk", "max_risk"], AnyCase] = Field(
+        "bayes_risk", description="Which risk: bayes_risk or max_risk"
+    )
+    low: Number | None = Field(None, ge=0, description="Where the search starts")
+    high: Number | None = Field(None, gt=0, description="Where the search gives up")
+    tolerance: Number | None = Field(None, gt=0, description="The ± sought for the answer")
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low is not None and self.high is not None and self.low >= self.high:
+            raise InputError("low must be below high")
+        return self
 
 
 @dataclass(frozen=True)
@@ -74,5 +86,6 @@ class Study:
     flag_defaults: Callable[[Mapping[str, Any], Goal | None], dict[str, Any]] | None = None
     """What `sweep` and `solve` take where flags are silent, as the top level of a config.
 
-    It is given the grid that the flags set, and the goal of `solve`.
+    It is given the grid that the flags set, and the goal of `solve`. The flags then replace the
+    keys of its `grid` and their `alternatives`, and `--half-width` cancels its `replicates`.
     """

@@ -9,9 +9,9 @@ import pydantic
 from pydantic.fields import FieldInfo
 
 from sparsesim import studies
-from sparsesim.config.loading import Solve, TopLevel
+from sparsesim.config.loading import TopLevel
 from sparsesim.config.ranges import Range
-from sparsesim.experiment.protocol import Study
+from sparsesim.experiment.protocol import Goal, Study
 
 PATH = Path(studies.__file__).with_name("config.schema.json")
 
@@ -79,7 +79,7 @@ def _classifiers(study: Study) -> Schema:
 
 def generate() -> str:
     top, definitions, cases = _mapping(TopLevel), {"range": _mapping(Range)}, []
-    for key, schema in {"study": {"enum": [*studies.STUDIES]}, "solve": _mapping(Solve)}.items():
+    for key, schema in {"study": {"enum": [*studies.STUDIES]}, "solve": _mapping(Goal)}.items():
         top["properties"][key]["anyOf"] = [schema]
     for name in studies.STUDIES:
         study = studies.load(name)

@@ -13,6 +13,7 @@ import scipy
 
 import sparsesim
 from sparsesim import studies
+from sparsesim.config.classifiers import describe
 from sparsesim.config.loading import Config
 from sparsesim.runner.blocks import digest
 from sparsesim.storage.files import beside, write_atomically
@@ -52,5 +53,5 @@ def write(table: Path, config: Config, seconds: float | None) -> None:
         "versions": {"python": platform.python_version(), **environment(config.module)},
         "config": config.tree,
     }
-    text = json.dumps(record, indent=2, ensure_ascii=False, default=str)
+    text = json.dumps(record, indent=2, ensure_ascii=False, default=describe)
     write_atomically(beside(table, ".provenance.json"), text + "\n")

@@ -1,0 +1,85 @@
+"""The entries of `classifiers:`: built-in rules by name, and the user's own."""
+
+import unicodedata
+from functools import partial
+from typing import Any
+
+from sparsesim.config.validate import build, match, named, names_of, within
+from sparsesim.errors import InputError
+from sparsesim.experiment.protocol import Classifier, Study
+from sparsesim.fields import spell, suggest
+
+
+def read_classifiers(study: Study, given: Any) -> list[Classifier]:
+    """One entry or a list of them; None stands for the study's default list."""
+    if given is None:
+        given = list(study.default_classifiers)
+    elif not study.classifiers and given != []:
+        raise InputError("this study has no classifiers; remove the key")
+    elif study.classifiers and given == []:
+        raise InputError("the list is empty; name one, or remove the key for the default ones")
+    found: dict[str, Classifier] = {}
+    for entry in given if isinstance(given, list) else [given]:
+        classifier = _classifier(study, entry if isinstance(entry, dict) else {"name": entry})
+        if classifier.label in found:
+            raise InputError(f"{classifier.label!r} is listed twice; give each its own `label`")
+        found[classifier.label] = classifier
+    return list(found.values())
+
+
+def _classifier(study: Study, entry: dict[str, Any]) -> Classifier:
+    options = named(entry, ("name", "label"), others=True)
+    asked, label = options.pop("name", None), options.pop("label", None)
+    target = asked if callable(asked) or hasattr(asked, "fit") else None
+    if target is None:
+        name = usual_label = _spelled_name(study, asked)
+    else:
+        name, usual_label = _import_name(target), _definition(target).__name__
+    model = study.classifiers.get(name, study.plugin)
+    if model is None:
+        raise InputError(f"this study takes only its own rules: {', '.join(study.classifiers)}")
+    with within(name):
+        with within("label"):
+            label = as_label(usual_label if label is None else label)
+        options = named(options, names_of(model), others=model is study.plugin)
+        return Classifier(name=name, label=label, options=build(model, options), target=target)
+
+
+def _spelled_name(study: Study, asked: object) -> str:
+    """The built-in rule that `asked` spells, or `module:function` as it stands."""
+    own = '; your own is named "module:function"' if study.plugin else ""
+    if not isinstance(asked, str):
+        raise InputError("each entry needs a name, as in `- {name: ..., label: ...}`" + own)
+    if "," in asked:
+        raise InputError(f"a list needs brackets; write [{asked}]")
+    if ":" in asked and study.plugin:
+        return asked.strip()
+    if name := match(asked, study.classifiers):
+        return name
+    remedy = suggest(asked, study.classifiers) + (own if "." in asked else "")
+    raise InputError(f"unknown classifier {asked!r}; {remedy}")
+
+
+def as_label(given: object) -> str:
+    """A label as it will be read back from a table: one line, with single spaces."""
+    text = spell(given).strip()
+    if not text or not text.isprintable() or isinstance(given, list | dict):
+        raise InputError("write one line of text")
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def _definition(target: Any) -> Any:
+    """The function or class that defines a callable or an estimator."""
+    if isinstance(target, partial):
+        return _definition(target.func)
+    return target if hasattr(target, "__qualname__") else type(target)
+
+
+def _import_name(target: Any) -> str:
+    definition = _definition(target)
+    return f"{definition.__module__}:{definition.__qualname__}"
+
+
+def describe(value: Any) -> str:
+    """A Python object of a config as text: `module:function`, or a repr like `SVC(C=0.1)`."""
+    return _import_name(value) if _definition(value) is value else " ".join(repr(value).split())
