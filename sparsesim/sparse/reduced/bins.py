@@ -11,13 +11,12 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy.special import ndtr
 
-from sparsesim.noise import Array
+from sparsesim.noise import Array, tail_of
 from sparsesim.sparse.model import level_grid, top_level
 from sparsesim.sparse.reduced.drift import Sweep
 from sparsesim.sparse.reduced.occupancy import Occupancy, skewed
 from sparsesim.sparse.reduced.sampler import Population, ReducedSampler
 from sparsesim.sparse.reduced.sums import centred_squares
-from sparsesim.sparse.reduced.tails import tail_of
 from sparsesim.sparse.statistics import NO_TOP, Statistics, above
 
 _ONE_BY_ONE = 32  # up to this many screened coordinates are drawn singly

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from sparsesim.noise import Array
-from sparsesim.sparse.reduced.tails import Tail
+from sparsesim.noise import Array, Tail
 
 _COUNTED = 1e9  # from a fuller bin the mean number crosses; its fluctuation is too small to matter
 

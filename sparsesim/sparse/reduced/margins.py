@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
-from sparsesim.noise import Array
+from sparsesim.noise import Array, Exceedance, Tail, tail_of
 from sparsesim.sparse.model import pooling
 from sparsesim.sparse.reduced.occupancy import Occupancy
 from sparsesim.sparse.reduced.quadrature import Cuts, Extremes, sz_mean, tabulate
 from sparsesim.sparse.reduced.sampler import Population
-from sparsesim.sparse.reduced.tails import Exceedance, Tail, tail_of
 
 
 class Axis(NamedTuple):

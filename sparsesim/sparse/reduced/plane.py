@@ -10,14 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sparsesim.noise import Array, Gaussian, Noise
+from sparsesim.noise import Array, Gaussian, Noise, tail_of
 from sparsesim.sparse.model import level_grid, top_level
 from sparsesim.sparse.reduced.drift import Sweep
 from sparsesim.sparse.reduced.margins import Axis, PlaneLaw, plane_law
 from sparsesim.sparse.reduced.occupancy import skewed
 from sparsesim.sparse.reduced.quadrature import Cuts, Extremes, sz_mean, terms
 from sparsesim.sparse.reduced.sampler import Population, ReducedSampler
-from sparsesim.sparse.reduced.tails import tail_of
 from sparsesim.sparse.statistics import NO_TOP, Statistics, above, rise
 
 _EXTREMES = 10.0

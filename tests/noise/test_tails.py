@@ -7,9 +7,17 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
-from sparsesim.noise import LAWS, Exponential, Gamma, Laplace, Logistic, Rademacher, Uniform
+from sparsesim.noise import (
+    LAWS,
+    Exponential,
+    Gamma,
+    Laplace,
+    Logistic,
+    Rademacher,
+    Uniform,
+    tail_of,
+)
 from sparsesim.sparse.reduced.occupancy import Occupancy
-from sparsesim.sparse.reduced.tails import tail_of
 
 
 def irwin_hall(m, x):

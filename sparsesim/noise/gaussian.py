@@ -1,0 +1,50 @@
+"""Normal noise, whose sums are normal too."""
+
+import numpy as np
+
+from sparsesim.noise.draws import Array, Shape
+from sparsesim.noise.law import Noise
+from sparsesim.noise.tails import LARGEST_SCORE, Tail, normal_tail
+
+
+class _NormalTail(Tail):
+    """Every point is its own score, so no table is needed."""
+
+    @property
+    def ends(self) -> Array:
+        return np.empty(0)
+
+    def score(self, x: Array) -> Array:
+        return np.clip(x, -LARGEST_SCORE, LARGEST_SCORE)
+
+    def quantile(self, score: Array) -> Array:
+        return score
+
+
+_TAIL = _NormalTail(np.zeros_like)
+
+
+class Gaussian(Noise):
+    """Standard normal."""
+
+    name = "gaussian"
+    draw_seconds = total_seconds = 8e-9
+    is_normal = True
+
+    @property
+    def excess_kurtosis(self) -> float:
+        return 0.0
+
+    def draw(self, rng: np.random.Generator, size: Shape) -> Array:
+        return rng.standard_normal(size)
+
+    def draw_sum(self, rng: np.random.Generator, n: Array, size: Shape) -> Array:
+        total = rng.standard_normal(size)
+        total *= np.sqrt(n)
+        return total
+
+    def sum_tail(self, m: float, x: Array) -> Array:
+        return normal_tail(x)
+
+    def make_tail(self, m: float) -> Tail:
+        return _TAIL

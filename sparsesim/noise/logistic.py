@@ -1,0 +1,62 @@
+"""Logistic noise."""
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import scipy
+from numpy.typing import NDArray
+
+from sparsesim.noise.draws import Array, Shape
+from sparsesim.noise.symmetric import InvertedNoise
+
+_SCALE = math.sqrt(3) / math.pi
+_GRID = np.arange(-200.0, 1001.0)
+
+
+class Logistic(InvertedNoise):
+    """Logistic."""
+
+    name = "logistic"
+    draw_seconds = 1e-8
+    total_seconds = 2.4e-7
+    pole = 1 / _SCALE
+
+    @property
+    def excess_kurtosis(self) -> float:
+        return 1.2
+
+    def draw(self, rng: np.random.Generator, size: Shape) -> Array:
+        return rng.logistic(0.0, _SCALE, size)
+
+    def draw_sum(self, rng: np.random.Generator, n: Array, size: Shape) -> Array:
+        # A logistic is normal with variance ∝ Σ E_j/j², E_j exponential. The terms past the
+        # twelfth are one gamma of the same mean and variance, which changes the sixth cumulant
+        # by under 1e-6 of itself.
+        weights = 1 / np.arange(1.0, 13.0) ** 2
+        mean, variance = math.pi**2 / 6 - weights.sum(), math.pi**4 / 90 - (weights**2).sum()
+        mixing = rng.standard_gamma(n * (mean**2 / variance), size) * (variance / mean)
+        for weight in weights:
+            mixing += weight * rng.standard_gamma(n, size)
+        total: Array = np.sqrt(mixing * (6 / math.pi**2)) * rng.standard_normal(size)
+        return total
+
+    def cumulant(self, theta: NDArray[Any]) -> NDArray[Any]:
+        return -np.log(np.sinc(_SCALE * theta))
+
+    def short_sum_tail(self, m: int, x: Array) -> Array:
+        """The last term's tail, averaged over the sum of the others."""
+        point = x * (math.sqrt(m) / _SCALE)
+        tail: Array = scipy.special.expit(_GRID - point[:, None]) @ _sum_density(m - 1)
+        return tail
+
+
+@lru_cache(maxsize=8)
+def _sum_density(m: int) -> Array:
+    """The density of m standard logistics on the integers; the trapezoid rule errs by 2e-7."""
+    one = scipy.special.expit(_GRID) * scipy.special.expit(-_GRID)
+    masses: Array = (_GRID == 0).astype(float)
+    for _ in range(m):
+        masses = np.convolve(masses, one / one.sum())[200 : 200 + len(one)]
+    return masses

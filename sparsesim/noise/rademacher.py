@@ -1,0 +1,64 @@
+"""Noise of ±1, whose sums are binomial."""
+
+import math
+
+import numpy as np
+import scipy
+
+from sparsesim.noise.draws import Array, Shape, sum_of_signs
+from sparsesim.noise.symmetric import SymmetricNoise
+from sparsesim.noise.tails import LARGEST_SCORE, Exceedance, Tail
+
+_UNRESOLVED = 1e24  # from this m, floats cannot place a level between two values of the sum
+
+
+class Rademacher(SymmetricNoise):
+    """±1 with equal chance."""
+
+    name = "rademacher"
+    draw_seconds = 3e-9
+    total_seconds = 4e-8
+    on_lattice = True
+
+    @property
+    def excess_kurtosis(self) -> float:
+        return -2.0
+
+    def draw(self, rng: np.random.Generator, size: Shape) -> Array:
+        return 2.0 * rng.integers(0, 2, size, dtype=np.bool_) - 1.0
+
+    def draw_sum(self, rng: np.random.Generator, n: Array, size: Shape) -> Array:
+        return sum_of_signs(rng, n, size)
+
+    def sum_tail(self, m: float, x: Array) -> Array:
+        """A smooth curve, which is exact midway between the sum's values."""
+        heads = (x * math.sqrt(m) + m - 1) / 2
+        return np.where(heads < m, scipy.special.betainc(heads + 1, m - heads, 0.5), 0.0)
+
+    def make_tail(self, m: float) -> Tail:
+        return _SignsTail(self, m)
+
+
+class _SignsTail(Tail):
+    """A sum of m signs is the smooth variable of `sum_tail`, rounded to every other integer."""
+
+    def __init__(self, noise: Rademacher, m: float) -> None:
+        super().__init__(lambda x: noise.departure(m, x))
+        self._m = m
+
+    def exceedance(self, levels: Array, shift: float) -> Exceedance:
+        """Each level is first moved to midway between the two values that it separates."""
+        root, x = math.sqrt(self._m), np.clip(levels - shift, -1e5, 1e5)
+        offset = (1 - (x * root + self._m % 2) % 2) * (self._m < _UNRESOLVED)
+        midway, index = np.unique(np.rint(x * root + offset), return_inverse=True)
+        departure = self._departure(midway / root)[index].reshape(x.shape) + offset / root
+        return Exceedance(np.clip(x + departure, -LARGEST_SCORE, LARGEST_SCORE), departure - shift)
+
+    def score(self, x: Array) -> Array:
+        return self.exceedance(x, 0.0).score
+
+    def quantile(self, score: Array) -> Array:
+        root, parity = math.sqrt(self._m), self._m % 2
+        total = 2 * np.rint((super().quantile(score) * root - parity) / 2) + parity
+        rounded: Array = np.clip(total, -self._m, self._m) / root
+        return rounded

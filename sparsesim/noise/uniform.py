@@ -1,0 +1,52 @@
+"""Uniform noise, whose sums have the Irwin–Hall law."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparsesim.noise.draws import Array, Shape, sum_of_signs
+from sparsesim.noise.law import FEW_TERMS
+from sparsesim.noise.symmetric import InvertedNoise
+
+
+class Uniform(InvertedNoise):
+    """Uniform on ±√3."""
+
+    name = "uniform"
+    draw_seconds = 3e-9
+    total_seconds = 2.5e-7
+    pole = math.inf
+
+    @property
+    def excess_kurtosis(self) -> float:
+        return -1.2
+
+    def draw(self, rng: np.random.Generator, size: Shape) -> Array:
+        return rng.uniform(-math.sqrt(3), math.sqrt(3), size)
+
+    def draw_sum(self, rng: np.random.Generator, n: Array, size: Shape) -> Array:
+        # A uniform's binary digits are fair signs. The later ones are summed as a normal, which
+        # changes the fourth cumulant by under 1e-6 of itself.
+        digits = 5 if n.min() > FEW_TERMS else 10
+        total: Array = np.sqrt(n) * rng.standard_normal(size) / 2**digits
+        for digit in range(1, digits + 1):
+            total += math.sqrt(3) / 2**digit * sum_of_signs(rng, n, size)
+        return total
+
+    def cumulant(self, theta: NDArray[Any]) -> NDArray[Any]:
+        s = math.sqrt(3) * theta
+        value: NDArray[Any] = s + np.log(-np.expm1(-2 * s) / (2 * s))
+        return value
+
+    def short_sum_tail(self, m: int, x: Array) -> Array:
+        """By the B-spline recurrence, which subtracts nothing and so keeps its digits."""
+        gap = np.maximum(m / 2 - x * math.sqrt(m / 12), 0.0)
+        points: Array = gap - np.arange(m, dtype=float)[:, None]
+        below: Array = np.clip(points, 0.0, 1.0)
+        for n in range(2, m + 1):
+            points = points[:-1]
+            below = (points * below[:-1] + (n - points) * below[1:]) / n
+        tail: Array = below[0]
+        return tail
