@@ -1,0 +1,248 @@
+"""A user's function, class or estimator: found, checked, and given an identity."""
+
+import copy
+import functools
+import hashlib
+import importlib
+import inspect
+import pickle
+import sys
+import uuid
+import warnings
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sparsesim.errors import InputError
+from sparsesim.experiment.protocol import Classifier
+from sparsesim.twoclass.plugins import modules
+
+_MOST_KEPT = 256
+
+
+class Call(NamedTuple):
+    """How a study calls a plug-in: f(*positional, **keywords, **options).
+
+    A function is given only those `keywords` and `extras` that it names. If it takes `**kwargs` it
+    is given all the `keywords`. An option of the same name replaces one of the `extras`.
+    """
+
+    positional: tuple[str, ...]
+    keywords: tuple[str, ...] = ()
+    extras: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        keywords = ("*", *self.keywords) if self.keywords else ()
+        return f"f({', '.join((*self.positional, *keywords, '**options'))})"
+
+
+ESTIMATOR = Call(positional=())
+"""For a class, a factory or an instance that has scikit-learn's `fit` and `predict`."""
+
+
+class Code(NamedTuple):
+    """A plug-in as one process holds it."""
+
+    target: Any
+    source: str
+    """A hash of the user's files that importing it read, or of its pickle."""
+    filters: tuple[Any, ...] = ()
+    """The warning filters that its module set as it was imported."""
+    paths: tuple[str, ...] = ()
+    """What its module added to `sys.path`."""
+
+
+_held: dict[str, Code] = {}
+"""By `Plugin.token`, so that a worker imports a plug-in once in each run."""
+_loaded: dict[tuple[int, Call], "Plugin"] = {}
+"""By the `id` of a `Classifier`, which lasts for one run."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plugin:
+    """Small and picklable. Its `repr` is its identity, and belongs in the key of its scorer."""
+
+    name: str
+    source: str
+    options: Mapping[str, Any]
+    call: Call = field(repr=False)
+    keywords: frozenset[str] = field(repr=False)
+    """The keywords and extras of `call` that it is given."""
+    folder: Path = field(repr=False)
+    pickled: bytes | None = field(repr=False)
+    """The target, where Python gave it in place of a name."""
+    token: str = field(repr=False)
+    """New for each run."""
+
+    @property
+    def code(self) -> Code:
+        if self.token not in _held:
+            if self.pickled:
+                code = Code(target=pickle.loads(self.pickled), source=self.source)
+            else:
+                code = _import(self.name, self.folder)
+            if code.source != self.source:
+                raise ImportError("its source is not what the run started with")
+            _hold(self.token, code)
+        return _held[self.token]
+
+    def estimator(self, seed: int) -> Any:
+        """An unfitted estimator, in which every `random_state` left unset is `seed`."""
+        from sklearn.base import clone
+
+        target, options = self.code.target, copy.deepcopy(dict(self.options))
+        if inspect.isclass(target) or not hasattr(target, "fit"):
+            estimator = target(**options)
+        else:
+            estimator = clone(target, safe=False)
+            if options:
+                estimator.set_params(**options)
+        if hasattr(estimator, "get_params"):
+            unset = [
+                name
+                for name, value in estimator.get_params().items()
+                if name.rpartition("__")[2] == "random_state" and value is None
+            ]
+            if unset:
+                # A factory may hand out one object every time, which must stay unseeded.
+                estimator = clone(estimator).set_params(**dict.fromkeys(unset, seed))
+        return estimator
+
+
+def load(classifier: Classifier, folder: Path, call: Call) -> Plugin:
+    """The classifier's plug-in, or an `InputError`. Asking again, for another cell, is free.
+
+    Its options are `classifier.options` if that is a mapping, or else that model's extra keys.
+    """
+    key = id(classifier), call
+    if key not in _loaded:
+        _loaded[key] = _load(classifier, folder.absolute(), call)
+        weakref.finalize(classifier, _loaded.pop, key)
+    return _loaded[key]
+
+
+def _load(classifier: Classifier, folder: Path, call: Call) -> Plugin:
+    given = classifier.options
+    options = given if isinstance(given, Mapping) else getattr(given, "model_extra", None) or {}
+    pickled = None
+    if classifier.target is None:
+        code = _find(classifier.name, folder)
+    else:
+        pickled = _pickle(classifier.target)
+        code = Code(target=classifier.target, source=_hash([pickled]))
+    plugin = Plugin(
+        name=classifier.name,
+        source=code.source,
+        options=dict(sorted(options.items())),
+        call=call,
+        keywords=frozenset() if call == ESTIMATOR else _keywords(code.target, call, options),
+        folder=folder,
+        pickled=pickled,
+        token=uuid.uuid4().hex,
+    )
+    _hold(plugin.token, code)
+    if call == ESTIMATOR:
+        _check_estimator(plugin)
+    return plugin
+
+
+def _hold(token: str, code: Code) -> None:
+    if len(_held) >= _MOST_KEPT:
+        del _held[next(iter(_held))]
+    _held[token] = code
+
+
+def _hash(parts: list[bytes]) -> str:
+    return hashlib.blake2b(b"\0".join(parts), digest_size=12).hexdigest()
+
+
+def _find(name: str, folder: Path) -> Code:
+    module = name.partition(":")[0]
+    if module == "__main__":
+        raise InputError(
+            "workers cannot import __main__; give the function itself as `name`, or move it to a "
+            "file of its own"
+        )
+    if module.endswith(".py") or "/" in module:
+        raise InputError(
+            f"name the module, as in {Path(module).stem}:…, and give its folder as plugin_folder"
+        )
+    try:
+        return _import(name, folder)
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"{modules.describe(error)}. Modules are looked for in {folder}, and then among "
+            "installed packages"
+        ) from None
+
+
+def _import(name: str, folder: Path) -> Code:
+    module, _, attribute = name.partition(":")
+    with modules.importing_afresh(module, folder), warnings.catch_warnings(record=True):
+        warnings.resetwarnings()
+        path = sys.path.copy()
+        imported = importlib.import_module(module)
+        read = {module: imported} | modules.users_modules(module.partition(".")[0])
+        files = [Path(modules.file_of(read[one])) for one in sorted(read)]
+        return Code(
+            target=functools.reduce(getattr, attribute.split("."), imported),
+            source=_hash([file.read_bytes() for file in files if file.is_file()]),
+            filters=tuple(one for one in warnings.filters if one[0] in ("ignore", "error")),
+            paths=tuple(one for one in sys.path if one not in path),
+        )
+
+
+def _pickle(target: object) -> bytes:
+    """With the user's own modules by value: workers then run this very code, without its files."""
+    import cloudpickle
+
+    registered = cloudpickle.list_registry_pickle_by_value()
+    own = [
+        module
+        for name, module in modules.users_modules().items()
+        if name not in registered and getattr(module, "__name__", None) == name
+    ]
+    for module in own:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(target))
+    except Exception as error:
+        raise InputError(
+            f"it cannot be sent to workers ({error}); create that object inside the function, or "
+            "put the function in a file and name it as module:function"
+        ) from None
+    finally:
+        for module in own:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _keywords(function: Any, call: Call, options: Mapping[str, Any]) -> frozenset[str]:
+    """Which of the study's keywords the function takes, once it is known that it can be called."""
+    if hasattr(function, "fit"):
+        raise InputError(f"it is an estimator, and what is needed here is a function {call}")
+    if clash := [name for name in call.keywords if name in options]:
+        raise InputError(f"the study sets `{clash[0]}`; give your option another name")
+    try:
+        signature = inspect.signature(function)
+        parameters = signature.parameters
+        named = list(parameters)[len(call.positional) :]
+        takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+        keywords = {name for name in call.keywords if takes_any or name in named}
+        keywords |= {name for name in call.extras if name in named and name not in options}
+        signature.bind(*call.positional, **dict.fromkeys(keywords), **options)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{error}. The function is called as {call}") from None
+    return frozenset(keywords)
+
+
+def _check_estimator(plugin: Plugin) -> None:
+    advice = "Name a class or factory with `fit` and `predict`; a weight rule needs input: z_scores"
+    try:
+        with modules.isolated(plugin.folder), warnings.catch_warnings(record=True):
+            estimator = plugin.estimator(seed=0)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{modules.describe(error)}. {advice}") from None
+    if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
+        raise InputError(f"it gives a {type(estimator).__name__}. {advice}")
