@@ -1,0 +1,14 @@
+"""The independence rule of Bickel and Levina (2004), Bernoulli 10."""
+
+from sparsesim.noise import Array
+from sparsesim.weights.rules.base import WeightRule
+from sparsesim.weights.scores import ZScores
+
+
+class Diagonal(WeightRule):
+    """Diagonal discriminant analysis: every feature, weighted by its z-score."""
+
+    name = "diagonal"
+
+    def weights(self, scores: ZScores) -> Array:
+        return scores.z

@@ -1,0 +1,14 @@
+"""After Efron (2009), "Empirical Bayes estimates for large-scale prediction problems", JASA 104."""
+
+from sparsesim.noise import Array
+from sparsesim.weights.rules.base import WeightRule
+from sparsesim.weights.scores import ZScores
+
+
+class EmpiricalBayes(WeightRule):
+    """Weights each feature by the posterior mean of its effect, under a prior fitted to all."""
+
+    name = "empirical_bayes"
+
+    def weights(self, scores: ZScores) -> Array:
+        return scores.effects

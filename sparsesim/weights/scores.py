@@ -1,0 +1,100 @@
+"""The training z-scores of d features, listed one by one or in groups."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr
+
+from sparsesim.noise import Array
+from sparsesim.weights.posterior import posterior_means
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ZScores:
+    """What a weight rule sees. Entries come most evidence first, and one may be many features.
+
+    A user's function gets 1-D arrays with no empty entry. The built-in rules also take arrays of
+    shape (replicates, entries), in which an entry's count may be 0.
+    """
+
+    z: Array
+    """Each entry's z-score; for a group, the mean."""
+    count: Array
+    """How many features each entry stands for."""
+    edge: Array
+    """The least evidence in each entry, at which `p`, `rank` and `excess` are taken."""
+    d: float
+    """The number of features."""
+    scale: float
+    """The mean of z for an effect of one standard deviation."""
+    two_sided: bool = False
+    """Whether the evidence is |z| rather than z."""
+
+    @classmethod
+    def of_features(
+        cls, z: Array, *, scale: float, two_sided: bool = False
+    ) -> tuple["ZScores", NDArray[np.intp]]:
+        """An entry for each feature on the last axis of `z`, and which feature each entry is."""
+        order = np.argsort(-np.abs(z) if two_sided else -z, axis=-1)
+        z = np.take_along_axis(z, order, axis=-1)
+        edge, d = np.abs(z) if two_sided else z, float(z.shape[-1])
+        scores = cls(z=z, count=np.ones(z.shape), edge=edge, d=d, scale=scale, two_sided=two_sided)
+        return scores, order
+
+    def knowing(self, **fields: Array) -> "ZScores":
+        """Supply `p`, `rank` or `excess`. Past d = 1e20 the counts no longer hold the excess."""
+        self.__dict__.update(fields)
+        return self
+
+    @cached_property
+    def evidence(self) -> Array:
+        """z, or |z| with two sides."""
+        return np.abs(self.z) if self.two_sided else self.z
+
+    @cached_property
+    def p(self) -> Array:
+        """Each entry's p-value; for a group, the largest."""
+        p: Array = ndtr(-self.edge)
+        return 2 * p if self.two_sided else p
+
+    @cached_property
+    def running_count(self) -> Array:
+        """How many features are in this entry and those before it."""
+        return np.cumsum(self.count, axis=-1)
+
+    @cached_property
+    def rank(self) -> Array:
+        """How many features have at least this much evidence. Tied entries share their rank."""
+        tied = self.edge[..., :-1] == self.edge[..., 1:]
+        if not tied.any():
+            return self.running_count
+        rank = self.running_count.copy()
+        rank[..., :-1][tied] = np.inf
+        return np.minimum.accumulate(rank[..., ::-1], axis=-1)[..., ::-1]
+
+    @cached_property
+    def excess(self) -> Array:
+        """`rank` less d·p, its mean under the null."""
+        return self.rank - self.d * self.p
+
+    @cached_property
+    def effects(self) -> Array:
+        """û, the posterior mean of each entry's effect, in standard deviations."""
+        return posterior_means(self) / self.scale
+
+    def signed(self, sizes: Array) -> Array:
+        """Weights of these sizes. With two sides they take the sign of z."""
+        return sizes * np.sign(self.z) if self.two_sided else sizes
+
+    def take(self, index: NDArray[np.intp] | tuple[int, NDArray[np.intp]]) -> "ZScores":
+        """Copies of some entries, with their ranks among all the features."""
+        return ZScores(
+            z=self.z[index],
+            count=self.count[index],
+            edge=self.edge[index],
+            d=self.d,
+            scale=self.scale,
+            two_sided=self.two_sided,
+        ).knowing(p=self.p[index], rank=self.rank[index], excess=self.excess[index])
