@@ -114,7 +114,7 @@ def _grid(d: float, two_sided: bool, rung: int) -> _Grid:
 
 def _surplus(scores: "ZScores", cells: _Cells, chances: Array) -> Array:
     """Each cell's count less its null mean, of shape (replicates, cells)."""
-    edge, count = np.atleast_2d(scores.edge, scores.count)
+    edge = np.atleast_2d(scores.edge)
     (size, entries), width, d = edge.shape, len(chances), scores.d
     rows = np.arange(size)[:, None]
     if size * width < entries:

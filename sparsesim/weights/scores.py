@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -88,7 +89,7 @@ class ZScores:
         """Weights of these sizes. With two sides they take the sign of z."""
         return sizes * np.sign(self.z) if self.two_sided else sizes
 
-    def take(self, index: NDArray[np.intp] | tuple[int, NDArray[np.intp]]) -> "ZScores":
+    def take(self, index: NDArray[Any] | tuple[int, NDArray[Any]]) -> "ZScores":
         """Copies of some entries, with their ranks among all the features."""
         return ZScores(
             z=self.z[index],

@@ -1,0 +1,102 @@
+"""Trying a user's weight rule on one sample in two forms, to see that it heeds `count`."""
+
+import contextlib
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
+
+from sparsesim.errors import InputError
+from sparsesim.noise import Array
+from sparsesim.twoclass.plugins import Guard, Plugin, PluginError
+from sparsesim.weights.own import own_weights
+from sparsesim.weights.scores import ZScores
+
+_SINGLES = 20  # fewer than any engine lists one by one
+_BIN = 0.05
+_CALLS_IF_RANDOM = 16
+_MADE_UP = ((5_000, 40, 2.5), (20_000, 1_000, 1.0), (20_000, 150, 5.0))  # d, k and μ
+
+
+def _grouped(z: Array, scale: float, two_sided: bool) -> ZScores:
+    """The sample with all but its extremes in bins."""
+    single, _ = ZScores.of_features(z, scale=scale, two_sided=two_sided)
+    edge = np.floor(single.edge / _BIN) * _BIN
+    edge[:_SINGLES] = single.edge[:_SINGLES]
+    labels = np.column_stack([-edge, np.sign(single.z)])
+    groups, member, count = np.unique(labels, axis=0, return_inverse=True, return_counts=True)
+    z = np.bincount(member.ravel(), single.z) / count
+    return replace(single, z=z, count=count.astype(float), edge=-groups[:, 0])
+
+
+@lru_cache(maxsize=4)
+def _made_up(two_sided: bool) -> list[ZScores]:
+    rng, samples = np.random.default_rng(0), []
+    for d, k, mu in _MADE_UP:
+        z = rng.standard_normal(d)
+        z[:k] += mu * rng.choice([1, -1][: 1 + two_sided], k)
+        samples.append(_grouped(z, math.sqrt(10), two_sided))
+    return samples
+
+
+def _split(scores: ZScores, most_parts: int) -> tuple[ZScores, NDArray[np.intp]]:
+    """The same sample with each group cut into tied entries, and where each group starts."""
+    parts = np.minimum(scores.count, most_parts).astype(np.intp)
+    starts, each = np.cumsum(parts) - parts, scores.count // parts
+    count = np.repeat(each, parts)
+    count[starts] += scores.count % parts
+    tied = scores.take(np.repeat(np.arange(len(parts)), parts))
+    split = replace(tied, count=count).knowing(p=tied.p, rank=tied.rank, excess=tied.excess)
+    return split, starts
+
+
+def _calls(guard: Guard, scores: ZScores) -> Iterator[Array]:
+    """The weights, over their largest size: once, or many times if the function is random."""
+    first = own_weights(guard, scores)
+    for call in range(_CALLS_IF_RANDOM):
+        weights = own_weights(guard, scores)
+        yield weights / (np.abs(weights).max() or 1.0)
+        if call == 2 and np.array_equal(weights, first):
+            return
+
+
+def _agree(guard: Guard, grouped: ZScores, most_parts: int) -> bool:
+    """Whether each group's weight is among those that it and its neighbours get when split."""
+    split, starts = _split(grouped, most_parts)
+    whole, parts = np.array(list(_calls(guard, grouped))), np.array(list(_calls(guard, split)))
+    order = np.argsort(grouped.z)
+    low = minimum_filter1d(np.minimum.reduceat(parts.min(axis=0), starts)[order], 3)
+    high = maximum_filter1d(np.maximum.reduceat(parts.max(axis=0), starts)[order], 3)
+    slack, whole = 0.01 * np.maximum(np.abs(low), np.abs(high)) + 1e-9, whole[:, order]
+    if (whole.max(axis=0) < low - slack).any() or (whole.min(axis=0) > high + slack).any():
+        return False
+    # One random number for a whole group is not one for each of its features.
+    share = split.count / grouped.d
+    sums = np.add.reduceat(parts * share, starts, axis=1)
+    between_groups = (sums * (sums / (grouped.count / grouped.d))).sum()
+    return bool(between_groups >= 0.7 * (parts**2 * share).sum())
+
+
+def check_grouping(plugin: Plugin, samples: Iterable[ZScores], most_parts: int = 16) -> None:
+    """Refuse a function whose weights on these 1-D samples depend on how they are grouped."""
+    with Guard(plugin, np.random.SeedSequence(0)) as guard:
+        for sample in samples:
+            with contextlib.suppress(PluginError):  # the run reports those, with their replicate
+                if not _agree(guard, sample, most_parts):
+                    raise InputError(
+                        f"{plugin.name} ignores scores.count: it gave other weights when the same "
+                        "z-scores were grouped, as this engine groups them. An entry may stand for "
+                        "many features, so use scores.rank in place of positions and quantiles "
+                        "(scores.rank <= 0.01 * scores.d), scores.d in place of len(scores.z), and "
+                        "np.average(…, weights=scores.count) for means; or set engine: direct"
+                    )
+
+
+@lru_cache(maxsize=64)
+def check_heeds_count(plugin: Plugin, two_sided: bool) -> None:
+    """`check_grouping` on made-up samples. Call it before giving a function grouped scores."""
+    check_grouping(plugin, _made_up(two_sided), most_parts=1000)
