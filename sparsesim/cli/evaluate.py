@@ -10,7 +10,7 @@ from sparsesim.cli.options import PATH
 from sparsesim.errors import InputError
 
 if TYPE_CHECKING:
-    from sparsesim.spiked.validation import Evaluation
+    from sparsesim.data.validation import Evaluation
 
 _ERRORS = ("classifier", "samples", "predictions", "error_rate")
 _PREDICTIONS = ("classifier", "fold", "sample", "predicted")
@@ -61,8 +61,8 @@ def command(
     each gene. Columns of text and sample ids are left out, and named.
     """
     from sparsesim.config.validate import within
-    from sparsesim.spiked import validation
-    from sparsesim.spiked.dataset import Layout, read_dataset
+    from sparsesim.data import validation
+    from sparsesim.data.reading import Layout, read_dataset
     from sparsesim.storage.files import output_path
     from sparsesim.storage.table import check_output, write_table
 

@@ -140,8 +140,8 @@ def test_limits(tmp_path):
         file.truncate(reader.LIMITS.characters + 1)
     with pytest.raises(InputError, match="too large"):
         read_table(path)
-    path.write_text("study" + "".join(f",c{i}" for i in range(400)) + "\n" * 900_000)
-    with pytest.raises(InputError, match="80,000,000 fields"):
+    path.write_text("study" + "".join(f",c{i}" for i in range(400)) + "\n1" * 201_000)
+    with pytest.raises(InputError, match="80,000,000 cells"):
         read_table(path)
     path.write_text("study" + ",a" * 100_000 + "\n")
     with pytest.raises(InputError, match="too many columns"):

@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 
 from sparsesim import InputError
-from sparsesim.spiked import DBDA, GQDA, HCT, TGQDA, Centroid, sheet
-from sparsesim.spiked.dataset import Layout, read_dataset
+from sparsesim.data import formats
+from sparsesim.data.reading import Layout, read_dataset
+from sparsesim.spiked import DBDA, GQDA, HCT, TGQDA, Centroid
 
 MODELS = {"centroid": Centroid, "dbda": DBDA, "gqda": GQDA, "t_gqda": TGQDA, "hct": HCT}
 LABELS = ["sick", "well"] * 6 + ["well"] * 2
@@ -113,12 +114,12 @@ SAVED = {
     "shuffled row index": FRAME.set_axis(np.arange(14) * 5 % 17).to_csv(),
     "write.table": NAMED.to_csv(sep=" ", index_label=False, quoting=2),
     "named id": with_column("Patient ID", TUBES),
-    "camel-case id": with_column("mouseID", np.arange(14) // 2, 7),
+    "camel-case id": with_column("mouseID", TUBES, 7),
     "counter": with_column("mouse", np.arange(14)[::-1] + 101),
     "counter in the middle": with_column("run", np.arange(14) + 1, 12),
     "shuffled counter in the middle": with_column("run", np.arange(14) * 5 % 14, 12),
     "counter within each class": with_column("well", FRAME.groupby("label").cumcount() + 1, 1),
-    "named subject": with_column("Animal", np.arange(14) // 3 * 7, 9),
+    "named subject": with_column("Animal", TUBES, 9),
     "index after an empty column": "," + FRAME.set_axis(TUBES).to_csv().replace("\n", "\n,"),
     "a gene called NO": CLEAN.replace("g0,", "NO,"),
     "dates": with_column("taken", [f"{day}.03.2020" for day in range(1, 15)]),
@@ -197,7 +198,7 @@ def test_a_doubtful_decimal_mark_needs_a_word_from_the_user(tmp_path):
     text = "label\tg1\tg2\n" + "a\t1,250\t17\nb\t2,500\t17\n" * 3
     with pytest.raises(InputError, match=r"line 2: '1,250'.*--decimal"):
         read(tmp_path, text)
-    assert read(tmp_path, text, decimal=",").points[0, 0] == 1.25
+    assert read(tmp_path, text, decimal=",", keep=["g1"]).points[0, 0] == 1.25
 
 
 BAD = {
@@ -211,11 +212,12 @@ BAD = {
     "'Sick' (1, first in line 6)": with_cell(4, "label", "Sick"),
     "class 'sick' has 2 samples": FRAME.drop(index=[0, 2, 4, 6]).to_csv(index=False),
     "but has 1": FRAME.assign(label="well").to_csv(index=False),
-    "line 16 has 32 cells": CLEAN + "well" + ",1" * 31,
-    "line 16, column 3 ('g1'): missing": CLEAN + "well,1",
-    "line 16, column 2 ('g0'): missing": CLEAN + "well,,",
-    "line 31, column 4": (NAMED.to_csv() + "patient 15,well,1").replace("\n", "\r\r\n"),
-    "line 16, column 4": NAMED.to_csv().replace("\ns", "\n#") + "#14,well,1",
+    "line 16: the fields do not fit": CLEAN + "well" + ",1" * 31,
+    "line 16, column 3 ('g1'): missing": CLEAN + "well,1\n",
+    "line 16, column 2 ('g0'): missing": CLEAN + "well,,\n",
+    "line 16 is cut off": CLEAN + "well,1",
+    "line 31, column 4": (NAMED.to_csv() + "patient 15,well,1\n").replace("\n", "\r\r\n"),
+    "line 16, column 4": NAMED.to_csv().replace("\ns", "\n#") + "#14,well,1\n",
     "line 16 has a stray quote": CLEAN + '"well,1',
     "above the header": CLEAN.splitlines(keepends=True)[1] + CLEAN,
     "both called 'label'": CLEAN.replace("g3,", "label,"),
@@ -244,10 +246,8 @@ def test_bad_tables_are_refused_by_name(cli, message):
 
 @pytest.mark.parametrize("limit", ["cells", "characters", "line", "lines"])
 def test_size_limits(tmp_path, monkeypatch, limit):
-    if limit == "cells":
-        monkeypatch.setattr(sheet, "MAX_CELLS", 10)
-    else:
-        monkeypatch.setattr(sheet, "LIMITS", sheet.LIMITS._replace(**{limit: 10}))
+    for module in (formats, formats.plain):
+        monkeypatch.setattr(module, "LIMITS", module.LIMITS._replace(**{limit: 10}))
     with pytest.raises(InputError, match="too large"):
         read(tmp_path, CLEAN)
 

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparsesim.config.validate import match
+from sparsesim.data.dataset import Dataset
 from sparsesim.errors import InputError
 from sparsesim.fields import suggest
 from sparsesim.noise import Array, generator
 from sparsesim.runner.contracts import Columns
 from sparsesim.spiked import hct
-from sparsesim.spiked.dataset import Dataset
 from sparsesim.spiked.gram import Problem, Sample, standardised
 from sparsesim.spiked.rules import RULES, Rule, TransformedRule
 

@@ -1,0 +1,1 @@
+"""Users' own tables: reading them, and cross-validating classifiers on them."""

@@ -1,0 +1,66 @@
+"""GenePattern's GCT, and the CLS file of classes that goes with it.
+
+Line 1 of a GCT is its version and line 2 its numbers of genes and samples. Version 1.2 has one
+column of descriptions after the genes' names. In 1.3, line 2 also says how many columns describe
+the genes, and how many rows below the header describe the samples.
+"""
+
+import re
+from dataclasses import replace
+
+from sparsesim.data.delimited import split
+from sparsesim.data.formats.source import LIMITS, Source
+from sparsesim.errors import InputError
+
+_VERSION = re.compile(r'"?#1\.[23][\s",;]*')
+
+
+def recognises(lines: list[str]) -> bool:
+    first = next((line for line in lines if line.strip()), "")
+    return bool(_VERSION.fullmatch(first))
+
+
+def read(lines: list[str]) -> Source:
+    filled = [i for i, line in enumerate(lines[:100]) if line.strip(",; \t\n")]
+    sizes = re.findall(r"\w+", lines[filled[1]]) if len(filled) > 2 else []
+    if len(sizes) not in (2, 4) or not all(size.isdecimal() and len(size) < 10 for size in sizes):
+        raise InputError("is a GCT file, whose second line must count its genes and samples")
+    genes, samples, descriptions, annotations = map(int, [*sizes, 1, 0][:4])
+    table = split(["\n"] * filled[2] + lines[filled[2] :], LIMITS, "Description", in_header=False)
+    width = 1 + descriptions + samples
+    if (
+        len(table.rows) < genes + annotations
+        or len(table.header) < width
+        or any(table.header[width:])
+    ):
+        raise InputError(
+            f"line {filled[1] + 1} declares {genes:,} genes and {samples:,} samples, but the table "
+            f"has {len(table.rows) - annotations:,} and {len(table.header) - 1 - descriptions:,}; "
+            "correct that line, or download the file again"
+        )
+    return Source(
+        replace(table, header=table.header[:width]),
+        transposed=True,
+        annotations=range(annotations),
+        descriptions=range(1, 1 + descriptions),
+        declared=len(table.rows) == genes + annotations,  # else the user has added rows
+    )
+
+
+def read_classes(lines: list[str], samples: int) -> list[str]:
+    """The labels of a CLS file, which follow the order of the samples.
+
+    Its lines are `samples classes 1`, `# the classes' names`, and the labels. Labels 0 and 1 count
+    into the names; others stand for the names in their order of appearance.
+    """
+    rows = [words for line in lines if (words := line.replace("#", " ").split())]
+    if len(rows) != 3 or len(rows[2]) != samples or len(set(rows[2])) != len(rows[1]):
+        raise InputError(
+            f"must have three lines: its sizes, the classes' names, and {samples} labels, "
+            "one for each sample of the table"
+        )
+    _, names, labels = rows
+    if set(labels) == set(names):
+        return labels
+    order = ["0", "1"] if set(labels) == {"0", "1"} else list(dict.fromkeys(labels))
+    return [names[order.index(label)] for label in labels]

@@ -1,0 +1,51 @@
+"""CSV and its kin, among them the count tables of featureCounts, HTSeq and STAR."""
+
+import re
+from dataclasses import replace
+
+from sparsesim.data.delimited import Delimited, cells, split
+from sparsesim.data.formats.source import LIMITS, Source
+from sparsesim.errors import InputError
+
+COUNTER = re.compile(
+    r"X?_*(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"  # HTSeq
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)"  # STAR
+    r"|Unassigned_\w+|__\w+"
+)
+"""The names under which these programs count the reads that they gave to no gene."""
+
+_FEATURE_COUNTS = re.compile(r"\W*Geneid\W+Chr\W+Start\W+End\W+Strand\W+Length\W")
+
+
+def read(lines: list[str], label: str, transpose: bool) -> Source:
+    """A count table has its genes in rows, whether or not the user says so."""
+    starts = [
+        re.split(r"[\t;, ]", line[:60].replace('"', ""))[0] for line in lines[:9] + lines[-9:]
+    ]
+    counts = any(map(_FEATURE_COUNTS.match, lines[:9])) or sum(map(_is_counter, starts)) > 1
+    transposed = transpose or counts
+    table = split(lines, LIMITS, label, in_header=not transposed)
+    end = _footnote_start(table)
+    notes = [f"Left out line {line}: it is a footnote." for line in table.lines[end:][:10]]
+    table = replace(table, rows=table.rows[:end], lines=table.lines[:end])
+    unfinished = table.lines[-1:] == [len(lines)] and not lines[-1].endswith("\n")
+    if unfinished and len(cells(lines[-1], table.separator)) < len(table.header):
+        raise InputError(f"line {len(lines)} is cut off; write or download the table again")
+    return Source(table, transposed, notes=notes)
+
+
+def _is_counter(name: str) -> bool:
+    return "_" in name and bool(COUNTER.fullmatch(name))
+
+
+def _footnote_start(table: Delimited) -> int:
+    """The first of the last, short rows, if an empty line or a comment mark sets them off."""
+    rows, lines, start = table.rows, table.lines, len(table.rows)
+    while start > 2 and 2 * len(cells(rows[start - 1], table.separator)) <= len(table.header):
+        start -= 1
+    for index in range(start, len(rows)):
+        apart = lines[index] - lines[index - 1] > lines[index - 1] - lines[index - 2]
+        marked = rows[index][0] in "#!" and rows[index - 1][0] != rows[index][0]
+        if marked or (apart and " " in cells(rows[index], table.separator)[0]):
+            return index
+    return len(rows)
