@@ -11,64 +11,55 @@ from sparsesim.config.loading import Config
 from sparsesim.errors import InputError
 from sparsesim.experiment.grid import expand
 from sparsesim.experiment.pipeline import Execution
-from sparsesim.storage import table
+from sparsesim.storage import earlier, outputs, saved_config
 from sparsesim.storage.files import beside, check_writable, write_atomically
+from sparsesim.storage.table import check_output
 
-_MOST_PRINTED = 200
-_MARK = "# Saved by sparsesim, which replaces this file while this line is first.\n"
-
-
-def _ours(path: Path) -> bool:
-    if not path.exists():
-        return True
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.readline(1000) in ("", _MARK)
+_MOST_ROWS_PRINTED = 200
 
 
-def _config_path(output: Path, command: str) -> Path:
-    """`out.yaml`; or `out.sweep.yaml` where that is someone's own config."""
-    for suffix in (".yaml", f".{command}.yaml"):
-        check_writable(path := beside(output, suffix))
-        if _ours(path):
-            return path
-    raise InputError(f"{path} exists and was not saved by sparsesim; move it, or change -o")
-
-
-def run(config: Config, output: Path, command: str, dry_run: bool, how: Execution) -> None:
+def run(config: Config, table: Path, command: str, dry_run: bool, how: Execution) -> None:
     experiment = expand(config)
-    table.check_output(output)
-    saved, figure = _config_path(output, command), beside(output, ".png")
+    check_output(table)
+    saved, figure = saved_config.path_for(table, command), beside(table, ".png")
     check_writable(figure)
-    if figure.exists() and not (saved.exists() or output.exists()):
+    if figure.exists() and not (saved.exists() or table.exists()):
         raise InputError(f"{figure} exists and belongs to no table here; move it, or change -o")
     if dry_run:
-        running.forecast(experiment, output, how)
+        running.forecast(experiment, table, how)
         return
-    write_atomically(saved, _MARK + config.saved(saved.parent))
-    plan = running.run(experiment, output, how)
+    # A config never stands beside another's table. `merge` needs it before there is a new table,
+    # so a shard moves the old one away; otherwise it waits until the table has been replaced.
+    text = outputs.config_text(config, saved)
+    if how.shard and not (saved.exists() and saved.read_bytes() == text.encode()):
+        earlier.set_aside(table)
+    if not table.exists():
+        write_atomically(saved, text)
+    plan = running.run(experiment, table, how)
     if how.shard:
-        merge = shlex.join(["sparsesim", "merge", str(saved), "-o", str(output)])
+        merge = shlex.join(["sparsesim", "merge", str(saved), "-o", str(table)])
         click.echo(f"To build the table: {merge}", err=True)
     else:
+        write_atomically(saved, text)
         click.echo(f"Saved its config as {saved}.", err=True)
-        _draw(output, figure)
-        if config.settings.goal and len(plan.entries) <= _MOST_PRINTED:
-            _print(output)
+        _draw(table, figure)
+        if config.settings.goal and len(plan.entries) <= _MOST_ROWS_PRINTED:
+            _print(table)
     running.conclude(plan)
 
 
-def _print(output: Path) -> None:
+def _print(table: Path) -> None:
     from sparsesim.report.summary import summarise
 
     with suppress(InputError):  # every row failed, which is reported next
-        click.echo(summarise(output, "text", (), None), nl=False)
+        click.echo(summarise(table, "text", (), None), nl=False)
 
 
-def _draw(output: Path, figure: Path) -> None:
+def _draw(table: Path, figure: Path) -> None:
     from sparsesim.report.plot import draw
 
     try:
-        draw(output, figure)
+        draw(table, figure)
     except InputError as error:
         figure.unlink(missing_ok=True)  # it would show an earlier table
         click.echo(f"No figure: {error}", err=True)

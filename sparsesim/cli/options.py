@@ -70,7 +70,7 @@ view = stack(
     click.option(
         "--metric",
         metavar="COLUMN",
-        help="bayes_risk (default), max_risk, type1 or type2; for a solve table, a signal scale.",
+        help="The result to show, such as max_risk, difference or auc.",
     ),
     click.option(
         "--where",

@@ -1,7 +1,5 @@
 """A config's top level, validated. `experiment.grid` turns its grid into rows."""
 
-import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +9,7 @@ from pydantic import Field
 
 from sparsesim import studies
 from sparsesim.config import syntax
-from sparsesim.config.classifiers import as_label, describe, read_classifiers
+from sparsesim.config.classifiers import as_label, read_classifiers
 from sparsesim.config.validate import build, choose, match, named, names_of, within
 from sparsesim.errors import InputError
 from sparsesim.experiment.protocol import Classifier, Goal, Settings, Study
@@ -68,13 +66,6 @@ class Config:
         if self.settings.goal and self.study.solve_classifiers and "classifiers" not in self.tree:
             return read_classifiers(self.study, list(self.study.solve_classifiers(cell)))
         return self.classifiers
-
-    def saved(self, folder: Path) -> str:
-        """The YAML that gives the same table from a file in `folder`."""
-        tree = {k: v for k, v in self.tree.items() if k not in ("output", "plugin_folder")}
-        if self.has_plugins:
-            tree["plugin_folder"] = os.path.relpath(self.settings.folder, folder.resolve())
-        return syntax.dump(json.loads(json.dumps(tree, default=describe)))
 
 
 def read(source: Path | Mapping[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 import os
 import re
-import tempfile
+import shutil
+import sys
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -30,6 +31,10 @@ def beside(table: Path, suffix: str) -> Path:
     return table.with_name(stem + suffix)
 
 
+def _draft_in(folder: Path) -> Path:
+    return folder / f".{uuid.uuid4().hex}.tmp"
+
+
 def check_writable(path: Path) -> None:
     """Raise `InputError` unless a file can be put at `path`. Creates nothing."""
     try:
@@ -40,19 +45,23 @@ def check_writable(path: Path) -> None:
         with suppress(FileNotFoundError):
             path.stat()  # `exists` is silent about links that lead in a circle
         folder = next(parent for parent in path.resolve().parents if parent.exists())
-        tempfile.TemporaryFile(dir=folder).close()
+        probe = _draft_in(folder)  # not by tempfile, which on Windows retries almost for ever
+        probe.touch(exist_ok=False)
+        probe.unlink()
     except OSError as error:
         raise InputError(f"cannot write {path} ({error.strerror}); choose another output") from None
 
 
-def write_atomically(path: Path, contents: str | bytes) -> None:
+def write_atomically(path: Path, contents: str | bytes, like: Path | None = None) -> None:
+    """Put `contents` at `path`, with the permissions of `like`, or of the file that it replaces."""
     data = contents.encode(errors="backslashreplace") if isinstance(contents, str) else contents
     target = path.resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    draft = _draft_in(target.parent)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("xb") as file:
+                _copy_permissions(like or target, draft)
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
@@ -61,6 +70,14 @@ def write_atomically(path: Path, contents: str | bytes) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise unwritten(path, error) from None
+
+
+def _copy_permissions(source: Path, target: Path) -> None:
+    """As far as the file system allows, and if `source` exists."""
+    with suppress(OSError):
+        shutil.copymode(source, target)
+        if sys.platform != "win32":
+            os.chown(target, -1, source.stat().st_gid)
 
 
 def unwritten(path: Path, error: OSError) -> IncompleteError:

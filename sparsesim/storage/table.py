@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sparsesim.errors import InputError
 from sparsesim.fields import spell
+from sparsesim.storage import earlier
 from sparsesim.storage.files import check_writable, write_atomically
 
 SIGNATURE = ("study", "seed", "keys")
@@ -73,7 +74,11 @@ def check_output(path: Path, signature: Collection[str] = SIGNATURE) -> None:
 def write_table(
     path: Path, records: Iterable[Mapping[str, object]], signature: Collection[str] = SIGNATURE
 ) -> None:
-    """Replace `path` in one step. Call `check_output` before the work too, to refuse early."""
-    text = render(records)
+    """Replace `path` in one step, after keeping a dated copy if that would lose anything.
+
+    Call `check_output` before the work too, to refuse early.
+    """
+    contents = render(records).encode(errors="backslashreplace")
     check_output(path, signature)
-    write_atomically(path, text)
+    earlier.keep_if_needed(path, contents)
+    write_atomically(path, contents)

@@ -8,6 +8,7 @@ import pytest
 import sparsesim
 from sparsesim.config import loading as config
 from sparsesim.experiment import grid, schema
+from sparsesim.storage import outputs
 
 CLEAN = """\
 study: toy
@@ -155,7 +156,7 @@ def test_plugin_options_arrive_typed_and_keep_their_case(toy):
     assert plugin.name == plugin.label == "my.mod:Rule"
     expected = {"Rate": 0.001, "n": 5, "wide": True, "cuts": [1, 2.5], "tag": "7"}
     assert repr(plugin.options.model_extra) == repr(expected)
-    Path("saved.yaml").write_text(loaded.saved(Path()))
+    Path("saved.yaml").write_text(outputs.config_text(loaded, Path("saved.yaml")))
     again = config.load(Path("saved.yaml"))
     assert again.settings.folder == loaded.settings.folder == Path("sub").resolve()
     assert again.classifiers == loaded.classifiers
