@@ -36,8 +36,35 @@ class Spaced(float):
     """A point that a range computed from a `count`. Keys that take whole numbers round it."""
 
 
+class Dotted(float):
+    """A number that was typed like 20.000, which in much of the world means twenty thousand."""
+
+    PATTERN = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+")
+    text: str
+
+    @classmethod
+    def marking(cls, number: float, typed: object) -> float:
+        """`number`, marked as a `Dotted` if it comes from a value that was typed like one."""
+        text = typed.text if isinstance(typed, cls) else typed
+        if not (isinstance(text, str) and cls.PATTERN.fullmatch(text.strip())):
+            return number
+        marked = cls(number)
+        marked.text = text.strip()
+        return marked
+
+
+def refuse_dotted(value: object) -> None:
+    """For a key that takes whole numbers, where a dot is likelier to separate thousands."""
+    if isinstance(marked := Dotted.marking(0.0, value), Dotted):
+        raise InputError(
+            f"{marked.text!r} is ambiguous, as the dot may be a decimal point or separate "
+            f"thousands; write the whole number without one, such as {marked.text.replace('.', '')}"
+        )
+
+
 def parse_whole(value: object) -> float:
     """A whole number, held as a float because d reaches 1e300."""
+    refuse_dotted(value)
     if isinstance(value, Spaced):
         return float(round(value))
     number = parse_number(value)

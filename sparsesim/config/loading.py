@@ -13,7 +13,7 @@ from sparsesim.config.classifiers import as_label, read_classifiers
 from sparsesim.config.validate import build, choose, match, named, names_of, within
 from sparsesim.errors import InputError
 from sparsesim.experiment.protocol import Classifier, Goal, Settings, Study
-from sparsesim.fields import AnyCase, Integer, Number, Spec
+from sparsesim.fields import AnyCase, Integer, Number, Spec, refuse_dotted
 from sparsesim.storage.files import output_path, typed_path
 
 
@@ -77,14 +77,19 @@ def read(source: Path | Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in tree.items() if value is not None}
 
 
-def load(source: Path | Mapping[str, Any], **overrides: Any) -> Config:
-    """Read and validate a config. Overrides of its top-level keys apply unless they are None."""
+def load(source: Path | Mapping[str, Any], *, solving: bool = False, **overrides: Any) -> Config:
+    """Read and validate a config. Overrides of its top-level keys apply unless they are None.
+
+    With `solving`, a config that has no `solve` mapping gets the default one.
+    """
     label, folder = (str(source), source.parent) if isinstance(source, Path) else ("config", Path())
     with within(label):
         tree = read(source)
+    if solving:
+        tree.setdefault("solve", {})
     given = {key: value for key, value in overrides.items() if value is not None}
     build(TopLevel, {"grid": None, **given})  # a bad one is not the file's fault
-    return validate(tree | given, label, folder)
+    return validate(tree | syntax.plain(given), label, folder)
 
 
 def study_name(asked: object = None) -> str:
@@ -144,6 +149,10 @@ def read_goal(study: str, given: Any) -> Goal:
     asked = str(values.get("for", unknowns[0]))
     if not (key := match(asked, unknowns)):
         raise InputError(f"for: the {study} study finds {' or '.join(unknowns)}, not {asked!r}")
+    if key in studies.load(study).cell.model_fields:  # a sample size; a signal has many keys
+        for name in values.keys() & {"low", "high", "tolerance"}:
+            with within(name):
+                refuse_dotted(values[name])
     return build(Goal, values | {"for": key})
 
 

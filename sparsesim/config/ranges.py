@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from sparsesim.config.validate import build, match, named, names_of
 from sparsesim.errors import InputError
-from sparsesim.fields import Integer, Number, Spaced, Spec
+from sparsesim.fields import Dotted, Integer, Number, Spaced, Spec, parse_number, spell
 
 MAX_POINTS = 100_000
 
@@ -54,15 +54,35 @@ class Range(Spec):
         return [self.start, *(Spaced(f"{point:.12g}") for point in inner), self.to][: self.count]
 
 
-def _as_range(value: Any) -> Range | None:
+def _colon_range(text: str) -> dict[str, str]:
+    """`start:stop:step`. Other programs put the step second, or a count third."""
+    parts = text.split(":")
+    if len(parts) != 3:
+        raise InputError(f"{text!r} is not a range; write start:stop:step")
+    start, stop, step = map(parse_number, parts)
+    overshoots = 0 < abs(stop - start) * (1 + 1e-9) < abs(step) and (stop > start) == (step > 0)
+    if overshoots or (stop == start and step > start > 0):
+        raise InputError(
+            f"{text!r} is ambiguous: as start:stop:step it is the one value {spell(start)}. Put "
+            f"the step last, or for a number of values write {{from: A, to: B, count: N}}"
+        )
+    if stop < start and step > 0:
+        raise InputError(f"{text!r} never reaches {spell(stop)}; write start:stop:step")
+    return dict(zip(("from", "to", "step"), parts, strict=True))
+
+
+def _points(value: Any) -> list[Any]:
+    """The values of a range; anything else stands for itself."""
     if isinstance(value, str) and ":" in value and "(" not in value:
-        parts = value.split(":")
-        if len(parts) != 3:
-            raise InputError(f"{value!r} is not a range; write start:stop:step")
-        return build(Range, dict(zip(("from", "to", "step"), parts, strict=True)))
-    if isinstance(value, dict) and not any(match(key, ["name"]) for key in value):
-        return build(Range, named(value, names_of(Range)))
-    return None
+        given: dict[str, Any] = _colon_range(value)
+    elif isinstance(value, dict) and not any(match(key, ["name"]) for key in value):
+        given = named(value, names_of(Range))
+    else:
+        return [value]
+    points = build(Range, given).points()
+    for typed in given.values():  # so that a key that takes whole numbers sees any 20.000
+        points[0] = Dotted.marking(points[0], typed)
+    return points
 
 
 def values(given: Any) -> list[Any]:
@@ -73,11 +93,7 @@ def values(given: Any) -> list[Any]:
             raise InputError("a value is missing; give one, or remove the key")
         if isinstance(item, str) and ", " in item and "(" not in item:
             raise InputError(f"a list needs brackets; write [{item}]")
-        if isinstance(item, list):
-            found += values(item)
-        else:
-            span = _as_range(item)
-            found += span.points() if span else [item]
+        found += values(item) if isinstance(item, list) else _points(item)
         if len(found) > MAX_POINTS:
             raise InputError(f"more than {MAX_POINTS:,} values; take fewer")
     if not found:

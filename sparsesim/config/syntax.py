@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 
 from sparsesim.errors import InputError
-from sparsesim.fields import parse_number
+from sparsesim.fields import Dotted, parse_number
 
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 20
@@ -38,7 +38,9 @@ def typed(text: str) -> Any:
         number = parse_number(text)
     except InputError:
         return text
-    return int(text) if re.fullmatch(r"[-+]?\d[\d_]{0,400}", text) else number
+    if re.fullmatch(r"[-+]?\d[\d_]{0,400}", text):
+        return int(text)
+    return Dotted.marking(number, text)
 
 
 def refuse_split_numbers(listing: str) -> None:

@@ -125,6 +125,13 @@ def test_sweep_fills_in_what_flags_leave_out(cli, flags, keys):
     ("flags", "message"),
     [
         (("--d", "1,000"), "--d: '1,000' is ambiguous"),
+        (("--d", "20.000"), "'20.000' is ambiguous"),
+        (("--replicates", "2.000"), "'2.000' is ambiguous"),
+        (("--x1", "0.1:2:10"), "'0.1:2:10' is ambiguous"),
+        (("--x1", "0.1:0.1:2"), "'0.1:0.1:2' is ambiguous"),
+        (("--compare-with", "lineal"), "did you mean 'linear'?"),
+        (("--study", "spikd"), "did you mean 'spiked'?"),
+        (("--n1", "5"), "the sparse study has no flag --n1"),
         (("--beta", "0.6:0.9"), "start:stop:step"),
         (("--bta", "0.6"), "did you mean '--beta'?"),
         (("--replicate", "10"), "did you mean '--replicates'?"),
@@ -138,6 +145,20 @@ def test_sweep_fills_in_what_flags_leave_out(cli, flags, keys):
 def test_bad_flags_write_nothing(cli, flags, message):
     assert message in cli("sweep", *flags, status=2).stderr
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("study", list(studies.STUDIES))
+@pytest.mark.parametrize("command", ["sweep", "solve"])
+def test_help_shows_a_flag_for_each_key_of_the_chosen_study(cli, command, study):
+    words = cli(command, "--help", "--study", study).stdout.split()
+    assert {"--" + key.replace("_", "-") for key in studies.load(study).cell.model_fields} <= {
+        *words
+    }
+
+
+def test_a_bound_on_a_sample_size_is_a_whole_number_too(cli):
+    said = cli("solve", "--for", "m", "--x1", 1, "--high", "1.000", status=2).stderr
+    assert "high: '1.000' is ambiguous" in said
 
 
 def test_sweep_leaves_other_peoples_files_alone(cli):

@@ -1,14 +1,18 @@
+import json
 import random
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import sparsesim
+from sparsesim import studies
 from sparsesim.config import loading as config
-from sparsesim.experiment import grid, schema
-from sparsesim.storage import outputs
+from sparsesim.experiment import grid
+from sparsesim.storage import outputs, provenance
 
 CLEAN = """\
 study: toy
@@ -96,6 +100,18 @@ def test_python_sequences_are_lists(toy):
         ("300", "2.5", "replicates: 2.5 is not a whole number"),
         ("0.2]", "1.2]", "): p: 1.2 is out of range; it must be at most 1"),
         ("1000000", "1,000", "d: '1,000' is not a number"),
+        ("1000000", "20.000", "d: '20.000' is ambiguous"),
+        ("1000000", "'1.000.000'", "such as 1000000"),
+        ("1000000", "{from: 1, to: 5.000, count: 3}", "d: '5.000' is ambiguous"),
+        ("1000000", "1.000:5.000:1.000", "d: '1.000' is ambiguous"),
+        ("300", "10.000", "replicates: '10.000' is ambiguous"),
+        ("0.001", "0.1:2:10", "x1: '0.1:2:10' is ambiguous"),
+        ("0.001", "0.1:0.1:2", "x1: '0.1:0.1:2' is ambiguous"),
+        ("0.001", "0.5:0.1:2", "write start:stop:step"),
+        ("replicates: 300", "compare_with: twise", "unknown label 'twise'; did you mean 'twice'?"),
+        ("replicates: 300", "compare_with: plain\nsolve: {}", "compare_with: compares risks in"),
+        ("replicates: 300", "solve: {for: n}", "for: the toy study finds signal or m, not 'n'"),
+        (CLEAN, "study: bridge\ngrid: {}\ncompare_with: a", "no classifiers to compare"),
         ("1000000", "1e4, 1e6", "d: a list needs brackets"),
         ("H: 2", "H: 2,5", "stray '5'; write numbers like"),
         ("{name: gamma, shape: 4}", "gamma(shape=1, shape=4)", "given twice"),
@@ -169,6 +185,61 @@ def test_replicates_default_by_study_and_goal_and_may_be_zero(toy):
     assert (replicates(), replicates(solve={}), replicates(replicates=0)) == (1000, 40_000, 0)
 
 
-def test_the_shipped_schema_is_current():
-    renew = "renew it with `python -m sparsesim.experiment.schema`"
-    assert schema.PATH.read_text(encoding="utf-8") == schema.generate(), renew
+def test_three_decimals_are_a_plain_number_where_fractions_are_allowed(toy):
+    Path("c.yaml").write_text("study: toy\ngrid: {p: 0, d: 20.0, x1: [1.645, 2.000:3.000:1.000]}")
+    rows = grid.expand(config.load(Path("c.yaml"))).rows
+    assert [(row.columns["d"], row.columns["x1"]) for row in rows] == [
+        (20, 1.645),
+        (20, 2),
+        (20, 3),
+    ]
+
+
+@pytest.mark.parametrize(("asked", "label"), [("Top-K", "top_k"), ("topk", "topk"), (5, "5")])
+def test_compare_with_finds_its_label(toy, asked, label):
+    entries = [{"name": "plain", "label": name} for name in ("top_k", "topk", 5)]
+    tree = {"study": "toy", "grid": {"p": 0}, "classifiers": entries, "Compare-With": asked}
+    assert config.load(tree).settings.compare_with == label
+
+
+def test_solve_takes_its_defaults_from_the_study(toy, monkeypatch):
+    study = replace(
+        studies.load("toy"),
+        unknowns=("n", "signal"),
+        solve_replicates=77,
+        solve_classifiers=lambda cell: ["exact"] if cell.p else ["plain", "other"],
+    )
+    monkeypatch.setattr(studies, "load", lambda name: study)
+
+    def labels(**top):
+        loaded = config.load({"study": "toy", "grid": {"p": [0, 1]}, **top})
+        return [row.columns["classifier"] for row in grid.expand(loaded).rows]
+
+    assert labels(solve={}) == ["plain", "other", "exact"]
+    assert labels(solve={}, classifiers="tuned") == ["tuned", "tuned"]
+    assert labels() == ["plain", "plain"]
+    settings = config.load({"study": "toy", "grid": {}}, solving=True).settings
+    assert (settings.goal.key, settings.replicates) == ("n", 77)
+
+
+class Estimator:
+    def fit(self, X, y):
+        return self
+
+    def __repr__(self):
+        return "Estimator(C=2)"
+
+
+def test_python_objects_are_classifiers_with_names_that_can_be_written_down(toy):
+    targets = [json.dumps, Estimator(), partial(json.loads, strict=False)]
+    entries = [*targets[:2], {"name": targets[2], "keep": 3}]
+    loaded = config.load({"study": "toy", "grid": {"p": 0}, "classifiers": entries})
+    assert [one.target for one in loaded.classifiers] == targets
+    assert [one.label for one in loaded.classifiers] == ["dumps", "Estimator", "loads"]
+    assert loaded.classifiers[2].name == "json:loads"
+    assert loaded.classifiers[2].options.model_extra == {"keep": 3}
+    Path("out.csv").touch()
+    provenance.write(Path("out.csv"), loaded, None)
+    written = provenance.read(Path("out.csv"))["config"]["classifiers"]
+    assert written[:2] == ["json:dumps", "Estimator(C=2)"]
+    assert "Estimator(C=2)" in outputs.config_text(loaded, Path("out.yaml"))

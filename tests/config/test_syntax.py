@@ -89,7 +89,13 @@ def test_stepped_ranges_are_exact_decimals_with_the_stop_included():
         ends = [float(start), float(start + step * (count - 1 + overshoot)), float(step)]
         expected = [float(start + step * index) for index in range(count)]
         assert ranges.values(dict(zip(("from", "To", "step"), ends, strict=True))) == expected
-        assert ranges.values(":".join(map(str, ends))) == expected
+        if count > 1:
+            assert ranges.values(":".join(map(str, ends))) == expected
+
+
+def test_a_range_of_one_value_stands_where_it_has_no_other_reading():
+    ranges_of_one = ["0.5:0.5:0.1", "0.5:0.5:0.5", {"from": 0.5, "to": 2, "step": 10}]
+    assert ranges.values(ranges_of_one) == [0.5] * 3
 
 
 def test_counted_ranges_agree_with_numpy():
