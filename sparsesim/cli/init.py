@@ -6,10 +6,12 @@ from sparsesim import studies
 
 
 @click.command("init")
-@click.argument("study", type=click.Choice([*studies.STUDIES], False), default="sparse")
-def command(study: str) -> None:
+@click.argument("study", metavar=f"[{'|'.join(studies.STUDIES)}]", required=False)
+def command(study: str | None) -> None:
     """Print a commented starter config.
 
     Save it with `sparsesim init > my.yaml`.
     """
-    click.echo(studies.starter(study).read_bytes(), nl=False)
+    from sparsesim.config.loading import study_name
+
+    click.echo(studies.starter(study_name(study)).read_bytes(), nl=False)

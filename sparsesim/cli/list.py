@@ -71,17 +71,19 @@ def _sections(names: list[str]) -> Iterator[tuple[str, list[tuple[str, str]]]]:
 
 
 @click.command("list")
-@click.argument("study", type=click.Choice([*studies.STUDIES], False), required=False)
+@click.argument("study", metavar=f"[{'|'.join(studies.STUDIES)}]", required=False)
 @click.option("--schema", is_flag=True, help="Print the JSON Schema of configs, for editors.")
 def command(study: str | None, schema: bool) -> None:
     """Show what can go in a config."""
     if schema:
-        from sparsesim.experiment.schema import PATH
+        from sparsesim.experiment.schema import generate
 
-        click.echo(PATH.read_bytes(), nl=False)
+        click.echo(generate())
         return
+    from sparsesim.config.loading import study_name
+
     formatter = click.HelpFormatter(max_width=100)
-    for title, lines in _sections([study] if study else [*studies.STUDIES]):
+    for title, lines in _sections([study_name(study)] if study else [*studies.STUDIES]):
         with formatter.section(title):
             formatter.write_dl(lines)
     click.echo(formatter.getvalue(), nl=False)
