@@ -1,6 +1,7 @@
 """`sparsesim submit`."""
 
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 
 import click
@@ -11,14 +12,22 @@ from sparsesim.errors import InputError
 
 def _words(option: str) -> list[str]:
     try:
-        return shlex.split(option)
+        words = shlex.split(option)
     except ValueError:
         raise InputError(f"--sbatch {option}: a quote is not closed") from None
+    if words and not words[0].startswith("-"):
+        raise InputError(f"--sbatch {option}: write the dashes too, as in --sbatch=--account=lab")
+    return words
+
+
+def _long_options(values: Mapping[str, object]) -> list[str]:
+    return [f"--{key}={value}" for key, value in values.items() if value]
 
 
 @click.command("submit")
 @options.config
 @click.option("--shards", type=options.SHARDS, metavar="N", required=True, help="Array tasks.")
+@click.option("--throttle", type=options.SHARDS, metavar="N", help="Run at most N shards at once.")
 @click.option("--time", metavar="TIME", help="Time limit of each job, such as 2:00:00.")
 @click.option("--mem", "--memory", "mem", metavar="SIZE", help="Memory of each job, such as 4G.")
 @click.option("--partition", metavar="NAME", help="The partition to run in.")
@@ -32,6 +41,7 @@ def command(
     seed: str | None,
     replicates: str | None,
     shards: int,
+    throttle: int | None,
     cpus: int | None,
     sbatch: tuple[str, ...],
     show: bool,
@@ -60,15 +70,13 @@ def command(
     journal = Journal(table, experiment.config)
     overrides = {"output": table.absolute(), "seed": seed, "replicates": replicates}
     submission = slurm.Submission(
-        [str(config.absolute()), *(f"--{k}={v}" for k, v in overrides.items() if v is not None)],
-        beside(table.absolute(), ".logs"),
-        shards,
-        spans(wanted),
-        cpus,
-        [
-            *([f"--{key}={value}"] for key, value in resources.items() if value),
-            *map(_words, sbatch),
-        ],
+        arguments=[str(config.absolute()), *_long_options(overrides)],
+        logs=beside(table.absolute(), ".logs"),
+        shards=shards,
+        array=spans(wanted),
+        throttle=throttle,
+        cpus=cpus,
+        options=[*([word] for word in _long_options(resources)), *map(_words, sbatch)],
     )
     submission.logs.mkdir(parents=True, exist_ok=True)  # without it Slurm fails the job later
     if show:
@@ -78,8 +86,10 @@ def command(
         journal.clear()
     array, merge = submission.send()
     journal.announce(shards)
+    where = f" on {array.cluster}" if array.cluster else ""
     click.echo(
-        f"Submitted shards {submission.array} as job {array}, and the merge as job {merge}.\n"
+        f"Submitted shards {submission.array} as job {array.id}{where}, "
+        f"and the merge as job {merge.id}.\n"
         f"The table will be {table}; logs go to {submission.logs}.",
         err=True,
     )

@@ -10,9 +10,10 @@ WITH_SLURM = Path(__file__).parents[2] / ".ci" / "with-slurm"
 CONFIG = "replicates: 2000\ngrid: {d: 1e6, beta: 0.6, x1: [0.6, 0.8, 1]}\n"
 AWKWARD = 'it\'s a "test" #1 $HOME `id` 100%j'
 SCRIPT = """
+export SBATCH_PARTITION=absent SBATCH_TIMELIMIT=9 SBATCH_ARRAY_INX=5-7
 "$0" -m sparsesim submit "$1/c.yaml" -o "$1/out.csv" --shards 2 --seed 3 --time 5 --mem 500M \
-    --partition test --cpus 1 --sbatch "--comment='two words'" &&
-squeue --noheader --format='%j|%k|%l|%m|%E' &&
+    --partition test --cpus 1 --throttle 1 --sbatch=--quiet --sbatch "--comment='two words'" &&
+squeue --noheader --format='%j|%k|%l|%m|%E|%K' &&
 while [ -n "$(squeue --noheader)" ]; do sleep 0.2; done
 """
 
@@ -39,6 +40,7 @@ def test_an_array_on_a_real_slurm_gives_the_same_bytes(cli):
     assert done.returncode == 0, done.stderr
     assert "sparsesim|two words|5:00|500M|" in done.stdout
     assert "sparsesim-merge|two words|5:00|500M|afterany:" in done.stdout
+    assert "%1\n" in done.stdout
     assert sorted(name[:7] for name in logs) == ["merge-2", "shard-0", "shard-1"], logs
     cli("run", folder / "c.yaml", "--seed", 3, "-o", "whole.csv")
     assert (folder / "out.csv").read_bytes() == Path("whole.csv").read_bytes()
@@ -62,3 +64,17 @@ def test_submit_reports_what_stops_it(cli, toy, monkeypatch, tmp_path):
     Path("sbatch").write_text("#!/bin/sh\necho 'invalid partition' >&2\nexit 1\n")
     Path("sbatch").chmod(0o755)
     assert "invalid partition" in cli(*submit, status=2).stderr
+    assert "--throttle" in cli(*submit, "--sbatch=--array=0-9%2", status=2).stderr
+    assert "dashes" in cli(*submit, "--sbatch", "account=lab", status=2).stderr
+
+
+def test_the_merge_follows_the_array_to_its_cluster(cli, toy, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    Path("sbatch").write_text('#!/bin/sh\necho "$@" >> calls\necho "41;west"\n')
+    Path("sbatch").chmod(0o755)
+    options = ("--shards", 9, "--throttle", 2, "--sbatch", "-M east,west", "--sbatch=-Q")
+    assert "job 41 on west" in cli("submit", toy({"p": 0.5}), *options).stderr
+    array, merge = (line.split() for line in Path("calls").read_text().splitlines())
+    assert {"--array=0-8%2", "--open-mode=append", "east,west"} <= set(array)
+    assert merge[-2:] == ["--dependency=afterany:41", "--clusters=west"]
+    assert "-Q" not in array + merge
