@@ -1,7 +1,44 @@
-"""Monte Carlo risks and phase diagrams for sparse classification."""
+"""Monte Carlo risks and phase diagrams for sparse classification.
 
-from sparsesim.api import run
+`run` and `solve` take a config and return a DataFrame, which `plot` and `summary` show. `evaluate`
+cross-validates the rules on your own data, and `ZScores` is what your own weight rule is given.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from sparsesim.api import run, solve
 from sparsesim.errors import IncompleteError, InputError
 
 __version__ = "0.1.0"
-__all__ = ["IncompleteError", "InputError", "run"]
+__all__ = [
+    "IncompleteError",
+    "InputError",
+    "ZScores",
+    "plot",
+    "run",
+    "solve",
+    "summary",
+]
+
+_ON_FIRST_USE = {
+    "plot": ("sparsesim.report.plot", "plot"),
+    "summary": ("sparsesim.report.summary", "summarise"),
+    "ZScores": ("sparsesim.weights.scores", "ZScores"),
+}
+"""Names whose modules load NumPy, pandas or matplotlib, which `import sparsesim` does not."""
+
+if TYPE_CHECKING:
+    from sparsesim.report.plot import plot
+    from sparsesim.report.summary import summarise as summary
+    from sparsesim.weights.scores import ZScores
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _ON_FIRST_USE:
+            raise AttributeError(f"module 'sparsesim' has no attribute {name!r}")
+        module, attribute = _ON_FIRST_USE[name]
+        return getattr(importlib.import_module(module), attribute)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,18 +1,32 @@
-"""The Python entry point. Importing it is cheap; the heavy libraries load when it is called."""
+"""`run` and `solve` from Python. Importing them is cheap; the libraries load on the first call."""
 
 import io
 import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 if TYPE_CHECKING:
     import pandas as pd
 
+ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
+
+
+class RunOptions(TypedDict, total=False):
+    """The keywords of `run`."""
+
+    output: str | os.PathLike[str] | None
+    jobs: int | None
+    seed: int | None
+    replicates: int | None
+    fresh: bool
+    dask: str | None
+    progress: bool
+
 
 def run(
-    config: str | os.PathLike[str] | Mapping[str, Any],
+    config: ConfigSource,
     *,
     output: str | os.PathLike[str] | None = None,
     jobs: int | None = None,
@@ -24,28 +38,69 @@ def run(
 ) -> "pd.DataFrame":
     """Run a config, given as a file or a dict, and return its table.
 
-    Nothing is written unless `output` is given here or in the config; then the run resumes from
-    its journal as the command does. Bad input raises `InputError`. Rows that fail stay in the
-    table with the reason in `note`, and a warning names them.
-    """
-    import pandas as pd
-    from threadpoolctl import threadpool_limits
+    In a dict, a classifier may be a function or a scikit-learn estimator. `seed` and `replicates`
+    override the config, `jobs` is the number of worker processes (by default every core), and
+    `dask` is the address of a scheduler to use instead.
 
+    Nothing is written unless `output` is given here or in the config; then the run resumes from
+    its journal, unless `fresh`. Bad input raises `InputError`. Rows that fail stay in the table
+    with the reason in `note`, and a warning names them.
+    """
+    return _table(
+        config,
+        solving=False,
+        output=output,
+        jobs=jobs,
+        seed=seed,
+        replicates=replicates,
+        fresh=fresh,
+        dask=dask,
+        progress=progress,
+    )
+
+
+def solve(config: ConfigSource, **options: Unpack[RunOptions]) -> "pd.DataFrame":
+    """Find the sample size or signal at which each classifier's risk falls to a target.
+
+    The config's grid leaves out the key to find. Its `solve` mapping, such as
+    `{"for": "n", "target_risk": 0.2}`, says what that is; without one, it is the study's first
+    unknown at a Bayes risk of 0.1. The keywords are those of `run`.
+    """
+    return _table(config, solving=True, **options)
+
+
+def _table(
+    config: ConfigSource,
+    *,
+    solving: bool,
+    output: str | os.PathLike[str] | None = None,
+    seed: int | None = None,
+    replicates: int | None = None,
+    **execution: Any,
+) -> "pd.DataFrame":
     from sparsesim.config.loading import load
     from sparsesim.experiment import pipeline, recap
     from sparsesim.experiment.grid import expand
+    from sparsesim.runner.workers import threads
     from sparsesim.storage import table
     from sparsesim.storage.files import output_path
 
     source = config if isinstance(config, Mapping) else Path(config)
-    loaded = load(source, seed=seed, replicates=replicates)
+    loaded = load(source, solving=solving, seed=seed, replicates=replicates)
     target = output_path(os.fspath(output)) if output else loaded.output
-    how = pipeline.Execution(jobs=jobs, dask=dask, fresh=fresh, progress=progress)
-    with threadpool_limits(1):
+    how = pipeline.Execution(**{"progress": False, **execution})
+    with threads.borrowed():
         plan = pipeline.run(expand(loaded), target, how)
         text = table.render(plan.records())
     if failures := recap.failures(plan):
-        warnings.warn(failures, stacklevel=2)
+        warnings.warn(failures, stacklevel=3)
+    return _data_frame(text)
+
+
+def _data_frame(text: str) -> "pd.DataFrame":
+    """The table's CSV text as pandas would read its file, with every digit and label intact."""
+    import pandas as pd
+
     rounds = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)  # unless it is told not to
     exact: dict[str, Any] = {"float_precision": "round_trip"} if rounds else {}
     frame: pd.DataFrame = pd.read_csv(

@@ -41,7 +41,7 @@ def hire(cluster, toy):
 
     def start(setup=""):
         command = [sys.executable, "-c", WORKER.format(setup), cluster.scheduler_address]
-        environment = os.environ | {"PYTHONPATH": str(TOY)}
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(TOY), *sys.path])}
         workers.append(subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL))
         return workers[-1]
 
@@ -65,6 +65,7 @@ def when_simulating(action):
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(cli, toy, simulated, cluster, hire):
     workers = [hire(), hire()]
+    cluster.wait_for_workers(2, timeout=60)
     grid = {"p": [0.2, 0.4], "cost": 0.01, "pause": 0.005}
     config = toy(grid, classifiers=["plain", "tuned", "threads"], half_width=0.04)
     cli("run", config, "-o", "whole.csv", "-j", 1)
@@ -74,6 +75,15 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(cli, toy, simulated,
     assert {pid for pid, _, _ in simulated()} == {worker.pid for worker in workers}
     assert {worker.poll() for worker in workers} == {None, -signal.SIGKILL}
     assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
+
+
+def test_a_block_that_crashes_takes_three_workers_and_no_more(cli, toy, cluster, hire):
+    workers = [hire() for _ in range(4)]
+    cluster.wait_for_workers(4, timeout=60)
+    config = toy({"p": 0.5}, classifiers=["crash"], replicates=10)
+    said = cli("run", config, "--dask", cluster.scheduler_address, status=1).stderr
+    assert "it kills its worker" in said
+    assert sorted(str(worker.poll()) for worker in workers) == ["9", "9", "9", "None"]
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,11 @@
 import pickle
 import sys
 import time
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from sparsesim.errors import IncompleteError, InputError
 from sparsesim.runner.blocks import Block, Outcomes
@@ -12,12 +15,14 @@ from sparsesim.runner.workers.local import Task, execute
 from sparsesim.storage.provenance import differences, environment
 
 try:
+    import cloudpickle
     import dask
     import distributed
     from distributed.comm.addressing import resolve_address
 except ImportError:
     raise InputError('--dask needs Dask; in the checkout, run pip install ".[dask]"') from None
 
+_COUNT_SECONDS = 1.0
 _REMEDY = "install the same sparsesim, NumPy and SciPy on every worker, and restart them"
 
 
@@ -42,7 +47,24 @@ class _Call:
         return _execute_if_alike, self.arguments
 
 
+class _Sent(NamedTuple):
+    worker: str
+    remote: Task
+
+
+def _wake(task: Task) -> None:
+    """Have the runner collect a task: it has ended, or its worker has, or both."""
+    with suppress(InvalidStateError):
+        task.set_result([])
+
+
 class DaskWorkers:
+    """The workers of the scheduler at `address`, which must have the same code for `module`.
+
+    Each task is tied to one worker. Left free, a task that crashes would be tried by Dask on four
+    workers in turn, for each of the runner's three tries.
+    """
+
     task_seconds = 0.5
 
     def __init__(self, address: str, module: str) -> None:
@@ -57,15 +79,20 @@ class DaskWorkers:
             self._client = connect(address, set_as_default=False)
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(f"no Dask scheduler answers at {address} ({error})") from None
-        self._executor = self._client.get_executor(pure=False)
-        self._threads, self._counted = 0, -float("inf")
+        self._threads: dict[str, int] = {}
+        self._counted = -float("inf")
+        self._sent: dict[Task, _Sent] = {}
 
     def capacity(self) -> int:
-        if time.monotonic() > self._counted + 1:
+        if time.monotonic() > self._counted + _COUNT_SECONDS:
             self._threads, self._counted = self._await_workers(), time.monotonic()
-        return 2 * self._threads
+            for task, sent in self._sent.items():
+                if sent.worker not in self._threads:
+                    _wake(task)
+        return 2 * sum(self._threads.values())
 
-    def _await_workers(self) -> int:
+    def _await_workers(self) -> dict[str, int]:
+        """Each worker's number of threads, once there is a worker."""
         deadline, told = time.monotonic() + self._patience, False
         while not (threads := self._count()):
             if time.monotonic() > deadline:
@@ -76,9 +103,9 @@ class DaskWorkers:
             time.sleep(0.2)
         return threads
 
-    def _count(self) -> int:
+    def _count(self) -> dict[str, int]:
         try:
-            return sum(self._client.nthreads().values())
+            return dict(self._client.nthreads())
         except Exception as error:  # a closed client raises whatever it trips on first
             raise self._stopped("has gone") from error
 
@@ -89,22 +116,31 @@ class DaskWorkers:
         )
 
     def submit(self, blocks: Sequence[Block]) -> Task:
-        call = _Call(self._module, environment(self._module), pickle.dumps(blocks))
+        call = _Call(self._module, environment(self._module), cloudpickle.dumps(blocks))
+        load = Counter(sent.worker for sent in self._sent.values())
+        worker = min(self._threads, key=lambda address: load[address] / self._threads[address])
         try:
-            task: Task = self._executor.submit(pickle.loads, pickle.dumps(call))
+            executor = self._client.get_executor(pure=False, workers=[worker])
+            remote = executor.submit(pickle.loads, pickle.dumps(call))
         except Exception as error:
             raise self._stopped("has gone") from error
+        task: Task = Future()
+        self._sent[task] = _Sent(worker=worker, remote=remote)
+        remote.add_done_callback(lambda remote: _wake(task))
         return task
 
     def collect(self, task: Task) -> list[Outcomes] | None:
-        if task.cancelled():
+        remote = self._sent.pop(task).remote
+        if remote.cancelled():
             raise self._stopped("has gone, or cancelled the work")
-        error = task.exception()
+        if remote.cancel():  # it has not ended, so its worker has
+            return None
+        error = remote.exception()
         if isinstance(error, distributed.KilledWorker):
             return None
         if error and not isinstance(error, InputError):
             raise InputError(f"a Dask worker cannot run sparsesim ({error!r}); {_REMEDY}")
-        return task.result()
+        return remote.result()
 
     def close(self) -> None:
         self._client.close()

@@ -1,11 +1,8 @@
 """Where blocks run on this machine: in this process while a job is small, then on joblib's pool."""
 
+import multiprocessing
 import os
-import signal
-import sys
-import threading
 import time
-import warnings
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, Future
 from typing import Any, Protocol
@@ -23,6 +20,8 @@ Task = Future[list[Outcomes]]
 
 
 class Workers(Protocol):
+    """Somewhere to run blocks. A task is a few blocks that are sent together."""
+
     task_seconds: float
     """How much work makes the cost of sending a task negligible."""
 
@@ -42,7 +41,7 @@ def execute(blocks: Sequence[Block]) -> list[Outcomes]:
     deadline, outcomes = time.monotonic() + _RETURN_SECONDS, []
     np.empty(1 << 21)  # once so large an array is freed, glibc stops unmapping smaller temporaries
     for block in blocks:
-        threads.limit(len(sys.modules))
+        threads.limit()
         outcomes.append(block.simulate())
         if time.monotonic() > deadline:
             break
@@ -51,6 +50,8 @@ def execute(blocks: Sequence[Block]) -> list[Outcomes]:
 
 def worker_count(jobs: int | None) -> int:
     """`jobs`, or every core; never more than Slurm has allocated, which joblib does not know."""
+    if multiprocessing.current_process().daemon:  # a worker of another pool, which may start none
+        return 1
     import joblib
 
     count = jobs if jobs and jobs > 0 else max(1, joblib.cpu_count() + 1 + (jobs or -1))
@@ -58,19 +59,9 @@ def worker_count(jobs: int | None) -> int:
     return int(min(count, max(1, int(allocated))) if allocated.isdecimal() else count)
 
 
-def _follow(parent: int) -> None:
-    """End this worker when its parent is gone, even by SIGKILL."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
-        os._exit(1)
-
-    if sys.platform != "win32":  # where a parent's id outlives it
-        threading.Thread(target=watch, daemon=True).start()
-
-
 class LocalWorkers:
+    """Up to `jobs` processes of this machine, for work that is estimated to take `seconds`."""
+
     task_seconds = 0.1
 
     def __init__(self, jobs: int | None, seconds: float) -> None:
@@ -99,25 +90,11 @@ class LocalWorkers:
         return task
 
     def _start(self, blocks: Sequence[Block]) -> Task:
-        from multiprocessing import resource_tracker
+        from sparsesim.runner.workers import pool
 
-        from joblib.externals.loky import ProcessPoolExecutor
-
-        # loky replaces a worker whose memory has grown, which is no news to the user.
-        warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
-        self._pool = ProcessPoolExecutor(
-            self._count, initializer=_follow, initargs=(os.getpid(),), env=threads.ONE_THREAD
-        )
-        if sys.platform == "win32":
-            return self._pool.submit(execute, blocks)
-        # Workers start below and inherit the mask, so Ctrl-C reaches only this process. Starting
-        # the tracker would lift the mask, so that is done first.
-        resource_tracker.ensure_running()
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        try:
+        self._pool = pool.create(self._count)
+        with pool.ctrl_c_blocked():
             task: Task = self._pool.submit(execute, blocks)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         return task
 
     def collect(self, task: Task) -> list[Outcomes] | None:
@@ -125,7 +102,6 @@ class LocalWorkers:
         return None if isinstance(task.exception(), BrokenExecutor) else task.result()
 
     def close(self) -> None:
-        threads.limit.cache_clear()
         if self._pool:
             self._pool.shutdown(kill_workers=not all(task.done() for task in self._tasks))
             self._pool = None

@@ -1,5 +1,8 @@
 """BLAS results differ in their last digits with the number of threads, so everything uses one."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 
 ONE_THREAD = dict.fromkeys(
@@ -7,10 +10,26 @@ ONE_THREAD = dict.fromkeys(
 )
 """The environment for a process that has not loaded NumPy yet."""
 
+_limits = ExitStack()
+
+
+def limit() -> None:
+    """Hold every library that is loaded to one thread. Costs nothing until the next import."""
+    _limit(modules_loaded=len(sys.modules))
+
 
 @lru_cache(maxsize=1)
-def limit(modules_loaded: int) -> None:
-    """For a process that has. An import may bring another BLAS, so then it looks again."""
+def _limit(modules_loaded: int) -> None:
     from threadpoolctl import threadpool_limits
 
-    threadpool_limits(1)
+    _limits.enter_context(threadpool_limits(1))
+
+
+@contextmanager
+def borrowed() -> Iterator[None]:
+    """For a user's own process: afterwards each library has its threads back, even a new one."""
+    _limit.cache_clear()
+    with _limits:
+        limit()
+        yield
+    _limit.cache_clear()
