@@ -8,12 +8,12 @@ both hypotheses. It takes d and the number of replicates: `python benchmarks/app
 import sys
 
 import numpy as np
-
-from sparsesim.sparse.cell import Cell, geometry
 from sparsesim.sparse.classifiers import CLASSIFIERS, Setting, settle
 from sparsesim.sparse.direct import Direct
-from sparsesim.sparse.engines import reduced_sampler
 from sparsesim.sparse.scorers import Pilot
+
+from sparsesim.sparse.cell import Cell, geometry
+from sparsesim.sparse.engines import reduced_sampler
 
 RULES = [name for name in CLASSIFIERS if name not in ("likelihood_ratio", "hct")]
 CELLS = [

@@ -6,10 +6,10 @@ Run it alone on the machine: python benchmarks/surface.py
 import numpy as np
 from measuring import best, command, main, saved
 from sparse import CELL, FIVE, cost
+from sparsesim.sparse.classifiers import CLASSIFIERS
 
 from sparsesim.noise import LAWS
 from sparsesim.sparse import classify
-from sparsesim.sparse.classifiers import CLASSIFIERS
 
 MANY_LEVELS = [rule | {"levels": 200} for rule in FIVE[2:]]
 INPUTS = {

@@ -5,7 +5,7 @@ import math
 from scipy.special import stdtrit
 
 from sparsesim.bridge.model import Cell
-from sparsesim.bridge.samplers import PAIRED_TOLERANCE, read_sums
+from sparsesim.bridge.samplers import PAIRED_TOLERANCE, Sums
 from sparsesim.runner.contracts import Columns, Total
 
 NAMES = (
@@ -19,15 +19,15 @@ def _standard_error(total: float, squares: float, count: int) -> float:
     return math.sqrt(max(squares - total * total / count, 0.0) / (count * (count - 1)))
 
 
-def _interval(total: Total) -> tuple[float, float, float]:
+def _interval(total: Total[Sums]) -> tuple[float, float, float]:
     """Student's interval for the log of the mean, since squared errors lean to the right."""
-    sums, count = read_sums(total.tally), total.replicates
+    sums, count = total.tally, total.replicates
     mean, error = sums.mse / count, _standard_error(sums.mse, sums.mse_square, count)
     factor = math.exp(stdtrit(count - 1, 0.975) * error / mean) if mean else 1.0
     return mean / factor, mean * factor, error
 
 
-def shortfall(half_width: float, total: Total) -> float:
+def shortfall(half_width: float, total: Total[Sums]) -> float:
     """How many times more replicates the interval of `mse` needs."""
     if total.replicates < _FEWEST:
         return _FEWEST / total.replicates
@@ -35,9 +35,9 @@ def shortfall(half_width: float, total: Total) -> float:
     return min((high - low) / (2 * half_width), 1e9) ** 2
 
 
-def estimates(cell: Cell, total: Total) -> Columns:
+def estimates(cell: Cell, total: Total[Sums]) -> Columns:
     """The columns `NAMES`. One replicate gives no interval."""
-    sums, count = read_sums(total.tally), total.replicates
+    sums, count = total.tally, total.replicates
     mse, ols = sums.mse / count, cell.ols_mse
     gain = None if ols is None else sums.gain / count if cell.pairs else ols - mse
     columns: Columns = dict.fromkeys(NAMES)

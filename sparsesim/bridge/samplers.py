@@ -32,10 +32,22 @@ class Sums(NamedTuple):
     """The theory rides along, so that it is computed by the workers and a row asks only once."""
 
 
-class Scorer:
-    """There is one estimator per cell, so the samplers tally it themselves."""
+class SumsScorer:
+    """There is one estimator per cell, so a `Simulation` tallies it itself."""
 
     key = "bridge"
+
+    def read(self, fields: Sequence[Any]) -> Sums:
+        return Sums(*fields)
+
+
+class TheoryScorer:
+    """Reads the `solved_values` that a `Theory` gives."""
+
+    key = "bridge"
+
+    def read(self, fields: Sequence[float]) -> Sequence[float]:
+        return fields
 
 
 def _key(cell: Cell) -> str:
@@ -84,14 +96,15 @@ class Simulation:
             row[:] = [error @ error / d for error, _ in solutions]
             unconverged += not all(certified for _, certified in solutions)
         mse, gain = errors[:, 0], errors[:, -1] - errors[:, 0]
-        tally = [mse.sum(), np.sum(mse**2), gain.sum(), np.sum(gain**2), unconverged]
-        return [tally + [size * value for value in solved_values(cell)]] * len(scorers)
-
-
-def read_sums(tally: Tally) -> Sums:
-    """The tally of a `Simulation`, by name."""
-    mse, mse_square, gain, gain_square, unconverged, *theory = tally
-    return Sums(mse, mse_square, gain, gain_square, unconverged, theory)
+        sums = Sums(
+            mse=mse.sum(),
+            mse_square=np.sum(mse**2),
+            gain=gain.sum(),
+            gain_square=np.sum(gain**2),
+            unconverged=unconverged,
+            theory=[size * value for value in solved_values(cell)],
+        )
+        return [sums] * len(scorers)
 
 
 def _engine(cell: Cell, name: EngineName, state: State) -> Engine:

@@ -7,7 +7,7 @@ from functools import partial
 from sparsesim.bridge import estimates, theory
 from sparsesim.bridge.engines import EngineName
 from sparsesim.bridge.model import Cell
-from sparsesim.bridge.samplers import Scorer, Simulation, Theory, read_sums, simulation
+from sparsesim.bridge.samplers import Simulation, SumsScorer, Theory, TheoryScorer, simulation
 from sparsesim.errors import InputError
 from sparsesim.experiment.protocol import Classifier, Settings, Study
 from sparsesim.runner.contracts import Columns, Ledger, Row
@@ -50,12 +50,12 @@ class BridgeRow:
 
     def result(self, ledger: Ledger) -> Columns:
         if self.sampler is None:
-            (values,) = ledger.pilot(Theory(self.cell), Scorer(), 1)
+            (values,) = ledger.pilot(Theory(self.cell), TheoryScorer(), 1)
             return theory.solved_columns(self.cell, values)
         target = self.settings.half_width
         shortfall = None if target is None else partial(estimates.shortfall, target)
-        total = ledger.total(self.sampler, Scorer(), self.settings.replicates, shortfall)
-        values = [value / total.replicates for value in read_sums(total.tally).theory]
+        total = ledger.total(self.sampler, SumsScorer(), self.settings.replicates, shortfall)
+        values = [value / total.replicates for value in total.tally.theory]
         return {
             **theory.solved_columns(self.cell, values),
             "replicates": total.replicates,

@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class Block:
     stream: str
     index: int
     size: int
-    scorers: dict[str, Scorer]
+    scorers: dict[str, Scorer[Any]]
 
     @property
     def seconds(self) -> float:
@@ -66,8 +67,10 @@ class Block:
             return dict.fromkeys(self.scorers, Failure(f"{error!r} in {place}"))
 
 
-def _portable(tally: Tally | Failure) -> Tally | Failure:
-    """Python's own numbers, so that a fresh tally equals the one read back from the journal."""
+def _portable(tally: Any) -> Any:
+    """Python's own lists and numbers, so that a fresh tally equals one read from the journal."""
     if isinstance(tally, Failure):
         return tally
-    return [entry.item() if isinstance(entry, np.generic) else entry for entry in tally]
+    if isinstance(tally, list | tuple):
+        return list(map(_portable, tally))
+    return tally.tolist() if isinstance(tally, np.generic | np.ndarray) else tally

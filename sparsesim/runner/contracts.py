@@ -6,15 +6,20 @@ raises, and the runner simulates them with the row's `Sampler` and asks the row 
 `Row.result` is a pure function of the tallies, however many stages it has.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 Value = float | int | bool | str | None
 Columns = dict[str, Value]
-Tally = Sequence[float]
-"""What one block yields for one scorer: counts or sums that add entry by entry."""
+Tally = Sequence[Any]
+"""What one block yields for one scorer: a NamedTuple of counts or sums.
+
+Blocks' tallies add field by field. A field is a number, a list or tuple of such fields, or a dict
+of counts by name.
+"""
+AnyTally = TypeVar("AnyTally", covariant=True)
 
 WORKER_MEMORY = 4e9
 """Bytes. A study refuses a cell whose single replicate would need more."""
@@ -24,14 +29,26 @@ class Failure(NamedTuple):
     """Stands in for a tally when a scorer cannot give one. Its rows fail; the others go on."""
 
     reason: str
+    replicate: int | None = None
+    """Within its block, from 0, where one call of a user's code is to blame."""
+    hypothesis: int | None = None
+    inputs: Mapping[str, Any] | None = None
+    """That call's arguments, for debugging."""
 
 
-class Scorer(Protocol):
+class Failed(Exception):
+    """A row asked the ledger for a block that its scorer could not tally."""
+
+
+class Scorer(Protocol[AnyTally]):
     """Turns a sampler's draws into a tally: a classifier at a threshold, say. Picklable."""
 
     @property
     def key(self) -> str:
         """Everything beyond the draws and the study's source that shapes the tally."""
+
+    def read(self, fields: Sequence[Any]) -> AnyTally:
+        """The named record, from its fields in order, as the journal keeps them."""
 
 
 class Sampler(Protocol):
@@ -51,11 +68,11 @@ class Sampler(Protocol):
         """One block of `size` replicates. The draws do not depend on `scorers`."""
 
 
-class Total(NamedTuple):
+class Total(NamedTuple, Generic[AnyTally]):
     """The sum of a prefix of blocks."""
 
     replicates: int
-    tally: Tally
+    tally: AnyTally
 
 
 class Ledger(Protocol):
@@ -64,17 +81,17 @@ class Ledger(Protocol):
     def total(
         self,
         sampler: Sampler,
-        scorer: Scorer,
+        scorer: Scorer[AnyTally],
         replicates: int,
-        shortfall: Callable[[Total], float] | None = None,
-    ) -> Total:
+        shortfall: Callable[[Total[AnyTally]], float] | None = None,
+    ) -> Total[AnyTally]:
         """The sum over `replicates`, or over the first prefix of blocks with `shortfall` ≤ 1.
 
         Above 1, `shortfall` guesses how many times more replicates are needed. The guess sets how
         many blocks are run at once, never the result.
         """
 
-    def pilot(self, sampler: Sampler, scorer: Scorer, replicates: int) -> list[Tally]:
+    def pilot(self, sampler: Sampler, scorer: Scorer[AnyTally], replicates: int) -> list[AnyTally]:
         """Each block's own tally, from a stream that ignores the seed."""
 
 

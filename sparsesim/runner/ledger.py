@@ -1,13 +1,12 @@
 """The finished blocks, and one row's view of them."""
 
 import math
-import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from sparsesim.runner.blocks import Outcomes, digest, layout, stream_of
-from sparsesim.runner.contracts import Failure, Sampler, Scorer, Tally, Total
+from sparsesim.runner.contracts import AnyTally, Failed, Failure, Sampler, Scorer, Tally, Total
 
 _NOTHING: dict[Any, Any] = {}
 _LOOKAHEAD = 2000
@@ -33,7 +32,7 @@ class Request:
     tallies: Tallies
     sampler: Sampler
     stream: str
-    scorer: Scorer
+    scorer: Scorer[Any]
     name: str
     replicates: int
     pilot: bool
@@ -80,10 +79,6 @@ class Missing(Exception):
         self.request = request
 
 
-class Failed(Exception):
-    """A row asked for a block that its scorer could not tally."""
-
-
 class RowLedger:
     """The `Ledger` of one row. Answers are kept, so asking a many-staged row again is cheap."""
 
@@ -91,12 +86,14 @@ class RowLedger:
 
     def __init__(self, tallies: Tallies, seed: int) -> None:
         self.tallies, self.seed = tallies, seed
-        self.answers: dict[tuple[int, str, str, int], Total] = {}
+        self.answers: dict[tuple[int, str, str, int], Total[Any]] = {}
         self.position = 0
         self.first = ""
         """The key of the first sampler that the row asked about."""
 
-    def _request(self, sampler: Sampler, scorer: Scorer, replicates: int, pilot: bool) -> Request:
+    def _request(
+        self, sampler: Sampler, scorer: Scorer[Any], replicates: int, pilot: bool
+    ) -> Request:
         key = sampler.key
         self.first = self.first or key
         stream = stream_of(key, None if pilot else self.seed)
@@ -106,10 +103,10 @@ class RowLedger:
     def total(
         self,
         sampler: Sampler,
-        scorer: Scorer,
+        scorer: Scorer[AnyTally],
         replicates: int,
-        shortfall: Callable[[Total], float] | None = None,
-    ) -> Total:
+        shortfall: Callable[[Total[AnyTally]], float] | None = None,
+    ) -> Total[AnyTally]:
         self.position += 1
         question = self.position, sampler.key, scorer.key, replicates
         if question not in self.answers:
@@ -117,23 +114,33 @@ class RowLedger:
             self.answers[question] = _sum(request, shortfall)
         return self.answers[question]
 
-    def pilot(self, sampler: Sampler, scorer: Scorer, replicates: int) -> list[Tally]:
+    def pilot(self, sampler: Sampler, scorer: Scorer[AnyTally], replicates: int) -> list[AnyTally]:
         request = self._request(sampler, scorer, replicates, pilot=True)
-        return [tally for _, tally in request.finished()]
+        return [scorer.read(tally) for _, tally in request.finished()]
 
 
-def _sum(request: Request, shortfall: Callable[[Total], float] | None) -> Total:
+def _add(first: Any, second: Any) -> Any:
+    """The sum of two tallies, or of two of their fields."""
+    if isinstance(first, list):
+        return list(map(_add, first, second))
+    if isinstance(first, dict):
+        return {name: first.get(name, 0) + second.get(name, 0) for name in first | second}
+    return first + second
+
+
+def _sum(request: Request, shortfall: Callable[[Total[Any]], float] | None) -> Total[Any]:
     """Added in block order, so that sums of floats do not depend on who ran what when."""
-    count, summed = 0, list[float]()
+    count, read = 0, request.scorer.read
+    summed: Tally = []
     if shortfall:
         request.enough = 0
     for size, tally in request.finished():
-        summed = list(map(operator.add, summed, tally) if count else tally)
+        summed = _add(summed, tally) if count else tally
         count += size
         if shortfall:
-            factor = shortfall(Total(count, summed))
+            factor = shortfall(Total(count, read(summed)))
             if factor <= 1:
                 break
             # Where errors are rare an interval shrinks like 1/n, so the root does not overshoot.
             request.enough = count * min(8.0, math.sqrt(factor))
-    return Total(count, summed)
+    return Total(count, read(summed))

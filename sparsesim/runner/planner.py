@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from sparsesim.errors import IncompleteError, InputError
 from sparsesim.experiment.grid import Experiment
 from sparsesim.runner.blocks import BLOCK_SECONDS, Block
-from sparsesim.runner.contracts import Columns, Failure, Row
-from sparsesim.runner.ledger import Failed, Missing, Request, RowLedger, Tallies
+from sparsesim.runner.contracts import Columns, Failed, Failure, Row
+from sparsesim.runner.ledger import Missing, Request, RowLedger, Tallies
 
 _SETUP_SECONDS = 3e-3
 

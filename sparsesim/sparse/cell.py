@@ -10,7 +10,7 @@ from sparsesim.fields import AnyCase, Number, Spec, Whole, spell
 from sparsesim.noise import Gaussian, NoiseField
 from sparsesim.runner.contracts import Columns
 from sparsesim.sparse import theory
-from sparsesim.sparse.model import Model
+from sparsesim.sparse.model import Design, Model
 
 SIZES = ("m", "gamma")
 SPARSITIES = ("beta", "beta_star", "k")
@@ -74,8 +74,8 @@ def _trimmed(value: float) -> float:
     return float(f"{value:.13g}")
 
 
-class Geometry(NamedTuple):
-    """A cell but for its signal."""
+class Sizes(NamedTuple):
+    """The sizes (d, m, k) and noise of a cell. `solve` holds these while it varies the signal."""
 
     cell: Cell
     m: float
@@ -83,6 +83,8 @@ class Geometry(NamedTuple):
     beta: float
     k: float
     boundary: theory.Boundary | None
+    power_boundary: theory.Boundary | None
+    """The boundary if m is read as d^γ, even though it was given as a number."""
     scales: dict[str, float]
     """Each signal scale's value at a = σ."""
 
@@ -90,8 +92,33 @@ class Geometry(NamedTuple):
         cell = self.cell
         if max(self.k, 1.0) * a * a > 1e304:
             raise InputError(f"the signal, a/σ = {a:g}, overflows: keep k·(a/σ)² under 1e304")
-        bernoulli = cell.support == "bernoulli"
-        return Model(cell.d, self.m, self.k, _trimmed(a), bernoulli, cell.noise, cell.sigma_known)
+        return Model(
+            d=cell.d,
+            m=self.m,
+            k=self.k,
+            a=_trimmed(a),
+            bernoulli=cell.support == "bernoulli",
+            noise=cell.noise,
+            sigma_known=cell.sigma_known,
+        )
+
+    def design(self, prior: float) -> Design:
+        cell = self.cell
+        return Design(
+            d=cell.d,
+            m=self.m,
+            sigma=cell.sigma,
+            sigma_known=cell.sigma_known,
+            gaussian=cell.noise.is_normal,
+            gamma_given=cell.gamma is not None,
+            prior=prior,
+        )
+
+    def region(self, a: float) -> str | None:
+        """The side of the boundary, where holding m fixed and reading it as d^γ agree on it."""
+        x1 = a * self.scales["x1"]
+        held, power = (one and one.region(x1) for one in (self.boundary, self.power_boundary))
+        return held if held == power else None
 
     def effect_size(self) -> float:
         """a/σ, from the scale that the cell gives."""
@@ -113,7 +140,7 @@ class Geometry(NamedTuple):
 
     def columns(self, a: float | None) -> Columns:
         """Every parameter, with those that were given exactly as given."""
-        cell, boundary = self.cell, self.boundary
+        cell, boundary, power = self.cell, self.boundary, self.power_boundary
         return {
             "d": cell.d,
             "m": self.m,
@@ -128,11 +155,12 @@ class Geometry(NamedTuple):
             "sigma": cell.sigma,
             "sigma_known": cell.sigma_known,
             "theory_x1": None if boundary is None else _trimmed(boundary.x1),
+            "theory_x1_gamma": None if power is None else _trimmed(power.x1),
             **{key: getattr(cell, key) for key in cell.given(SPARSITIES + SIGNALS)},
         }
 
 
-def geometry(cell: Cell, m: float | None = None) -> Geometry:
+def sizes_of(cell: Cell, m: float | None = None) -> Sizes:
     """Work out m, β and k. An `m` passed here stands in for the cell's."""
     d, gamma = cell.d, cell.gamma or 0.0
     log_d = math.log(d)
@@ -147,10 +175,21 @@ def geometry(cell: Cell, m: float | None = None) -> Geometry:
         raise InputError(f"beta_star: β = β*·(1−γ) = {beta:g} is above 1; lower beta_star")
     if k > d:
         raise InputError(f"k = {spell(k)} exceeds d = {spell(d)}; lower k or k_factor")
-    boundary = theory.boundary(d, m, k, beta, gamma, isinstance(cell.noise, Gaussian))
+    boundary = power = theory.boundary(d, m, k, beta, gamma, cell.noise.is_normal)
+    if cell.gamma is None:
+        power = theory.power_boundary(d, m, k, beta, cell.noise.is_normal)
     x1, x = math.sqrt((m + 1) / log_d), math.sqrt(m / log_d)
     scales = {"x1": x1, "x": x, "x_star": x / math.sqrt(1 - gamma), "effect_size": 1.0}
     scales["r_d"] = d ** (0.5 - beta)
     if boundary is not None:
         scales["boundary_ratio"] = x1 / boundary.x1
-    return Geometry(cell, m, gamma, beta, k, boundary, scales)
+    return Sizes(
+        cell=cell,
+        m=m,
+        gamma=gamma,
+        beta=beta,
+        k=k,
+        boundary=boundary,
+        power_boundary=power,
+        scales=scales,
+    )

@@ -1,15 +1,19 @@
-"""The model (1.1) with v = 0, in units of σ: what the engines simulate."""
+"""The model (1.1) with v = 0, in units of σ, and what a rule may know of it."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from sparsesim.noise import Array, Noise
 
 
-class Model(NamedTuple):
-    """u has k entries equal to a; under `bernoulli` support, k is their mean number."""
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """What the engines simulate: m training rows u + noise, and Z = noise or u + noise.
+
+    u has k of its d entries equal to a. Under `bernoulli` support, k is their mean number.
+    """
 
     d: float
     m: float
@@ -21,8 +25,27 @@ class Model(NamedTuple):
 
     @property
     def key(self) -> str:
-        d, m, k, a, bernoulli, noise, sigma_known = self
-        return f"{d=} {m=} {k=} {a=} {bernoulli=} noise={noise} {sigma_known=}"
+        return " ".join(f"{name}={value}" for name, value in vars(self).items())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """What a rule's constants may depend on: everything in a cell but the signal."""
+
+    d: float
+    m: float
+    sigma: float = 1.0
+    """The unit of the data that a user's function is handed. No built-in rule feels it."""
+    sigma_known: bool = True
+    gaussian: bool = True
+    gamma_given: bool = False
+    """Whether m was given as a power of d."""
+    prior: float = 0.5
+
+    @property
+    def log_prior_odds(self) -> float:
+        """log(π/(1−π)), the Bayes rule's cut-off on a log likelihood ratio."""
+        return math.log(self.prior / (1 - self.prior))
 
 
 def top_level(d: float, b: float = 2.0) -> float:
@@ -31,10 +54,16 @@ def top_level(d: float, b: float = 2.0) -> float:
 
 
 def level_grid(d: float, levels: int) -> Array:
-    """The levels c_l = √2·T·l/N of (4.7)."""
+    """The levels c_l = √2·T·l/N of (4.7), shape (N,)."""
     return top_level(d) * (np.arange(1.0, levels + 1) / levels)
 
 
 def pooling(m: float) -> tuple[float, float]:
     """ρ and τ in SZ = ρ·SY + τ·Z (4.3)."""
     return math.sqrt(m / (m + 1)), 1 / math.sqrt(m + 1)
+
+
+def pooling_gain(m: float, sy: Array, z: Array) -> Array:
+    """SZ − SY, to full precision however large m is."""
+    rho, tau = pooling(m)
+    return tau * z - tau**2 / (1 + rho) * sy

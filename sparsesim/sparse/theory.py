@@ -41,3 +41,12 @@ def boundary(
     if gaussian:
         return Boundary(x1, x1, x1)
     return Boundary(x1, in_x, 0.0) if gamma or m >= 10 * math.log(d) else None
+
+
+def power_boundary(d: float, m: float, k: float, beta: float, gaussian: bool) -> Boundary | None:
+    """The boundary with m read as d^γ, so γ = log m/log d.
+
+    One cell lies on many paths to d = ∞. Holding m fixed and taking it as a power of d give
+    boundaries that are far apart when m is large: 0.45 and 0.74 for m = 1e30, d = 1e100, β = 0.6.
+    """
+    return boundary(d, m, k, beta, math.log(m) / math.log(d), gaussian) if m < d else None

@@ -1,23 +1,18 @@
 """The two ways to draw a replicate's Gram matrix, and how a rule is scored on it."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sparsesim.errors import InputError
 from sparsesim.fields import spell
-from sparsesim.noise import Gaussian, Rademacher, generator
-from sparsesim.runner.contracts import Tally
+from sparsesim.noise import generator
 from sparsesim.spiked.gram import Problem
 from sparsesim.spiked.model import Cell, Draws
 from sparsesim.spiked.rules import Rule
-from sparsesim.twoclass.risk import count_errors
-
-Words = NDArray[np.uint64]
+from sparsesim.twoclass.scores import Scores
 
 LARGEST_DIRECT = 1e11
 """Draws in one replicate."""
@@ -25,23 +20,8 @@ _CHUNK = 1 << 16  # numbers held at once, so that they stay in the cache
 
 
 @dataclass(frozen=True)
-class Scorer:
-    """Counts a rule's errors, then the replicates where it was undefined, which are errors too."""
-
-    rule: Rule
-
-    @property
-    def key(self) -> str:
-        return f"spiked {self.rule.name} {self.rule}"
-
-    def tally(self, problem: Problem, d: float) -> list[int]:
-        first, second = self.rule.score(problem, d).T
-        return [*count_errors(~(first < 0), ~(second >= 0)), int(np.isnan(first).sum())]
-
-
-@dataclass(frozen=True)
-class Engine:
-    """A sampler of one cell."""
+class GramEngine:
+    """Draws one cell's Gram matrices, and scores the rules on them."""
 
     name: ClassVar[str]
     cell: Cell
@@ -65,20 +45,18 @@ class Engine:
     def draw(self, rng: np.random.Generator, size: int) -> Draws:
         raise NotImplementedError
 
-    def simulate(
-        self, seeds: np.random.SeedSequence, size: int, scorers: Sequence[Scorer]
-    ) -> list[Tally]:
+    def run(self, seeds: np.random.SeedSequence, size: int, rules: Sequence[Rule]) -> list[Scores]:
         rng, cell = generator(seeds), self.cell
         batch = max(1, 2 * _CHUNK // cell.points**2)
-        tallies = np.zeros((len(scorers), 4), dtype=np.int64)
+        scores = np.empty((len(rules), size, 2))
         for start in range(0, size, batch):
             gram = cell.gram(self.draw(rng, min(batch, size - start)))
             problem = Problem.of(gram, cell.n1, cell.n2)
-            tallies += [scorer.tally(problem, cell.d) for scorer in scorers]
-        return [tally.tolist() for tally in tallies]
+            scores[:, start : start + batch] = [rule.score(problem, cell.d) for rule in rules]
+        return [Scores(*both.T) for both in scores]
 
 
-class Direct(Engine):
+class Direct(GramEngine):
     """Draws every coordinate, a chunk at a time, from any noise law."""
 
     name = "direct"
@@ -103,41 +81,7 @@ class Direct(Engine):
         return Draws(cell.noise.draw(rng, (size, n, 2)), bulk, shifted)
 
 
-class Signs(Direct):
-    """Rademacher noise, 64 coordinates to a word: an inner product counts the bits that differ."""
-
-    @property
-    def _columns(self) -> float:
-        return self.cell.d / 8  # about the cost of so many floats
-
-    def draw(self, rng: np.random.Generator, size: int) -> Draws:
-        cell, n = self.cell, self.cell.points
-        columns, width = int(cell.d) - 2, 64 * max(1, _CHUNK // (n * size))
-        differing, ones = np.zeros((size, n, n)), np.zeros((size, n))
-        for start in range(0, columns, width):
-            shape = size, n, math.ceil(min(width, columns - start) / 64)
-            words = _keep_bits(rng.integers(1 << 64, size=shape, dtype=np.uint64), columns - start)
-            for i in range(1, n):
-                differing[:, i, :i] += _count_bits(words[:, :i] ^ words[:, i, None])
-            if start < cell.shifted_bulk:
-                ones += _count_bits(_keep_bits(words, cell.shifted_bulk - start))
-        bulk = columns - 2 * (differing + differing.mT)
-        return Draws(cell.noise.draw(rng, (size, n, 2)), bulk, 2 * ones - cell.shifted_bulk)
-
-
-def _keep_bits(words: Words, bits: int) -> Words:
-    """Clears, in place, all but the first `bits` along the last axis."""
-    full, spare = divmod(bits, 64)
-    words[..., full : full + 1] &= np.uint64((1 << spare) - 1)
-    words[..., full + 1 :] = 0
-    return words
-
-
-def _count_bits(words: Words) -> NDArray[np.uint32]:
-    return np.asarray(np.bitwise_count(words).sum(axis=-1, dtype=np.uint32))
-
-
-class Reduced(Engine):
+class Reduced(GramEngine):
     """Gaussian noise: one coordinate along the shift, and Bartlett's factor of a Wishart matrix."""
 
     name = "reduced"
@@ -158,9 +102,9 @@ class Reduced(Engine):
         return Draws(rng.standard_normal((size, n, 2)), factor @ factor.mT, shifted)
 
 
-def choose(cell: Cell, engine: str) -> Engine:
+def choose(cell: Cell, engine: str) -> GramEngine:
     """`auto` takes the reduced engine wherever it is valid: it never draws more numbers."""
-    gaussian = isinstance(cell.noise, Gaussian)
+    gaussian = cell.noise.is_normal
     if engine == "reduced" and not gaussian:
         raise InputError(f"engine: the reduced engine cannot serve {cell.noise} noise; use auto")
     if gaussian and engine != "direct":
@@ -170,4 +114,4 @@ def choose(cell: Cell, engine: str) -> Engine:
             f"engine: a direct run at d = {spell(cell.d)} could never end (one replicate may draw "
             f"{LARGEST_DIRECT:g} numbers); lower d, or use gaussian noise with engine: auto"
         )
-    return Signs(cell) if isinstance(cell.noise, Rademacher) else Direct(cell)
+    return Direct(cell)

@@ -1,43 +1,34 @@
 """The spiked study as the runner sees it."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
+from typing import Any
 
 from sparsesim.errors import InputError
 from sparsesim.experiment.protocol import Classifier, Settings, Study
-from sparsesim.runner.contracts import Columns, Ledger, Row
-from sparsesim.spiked.engines import Engine, Scorer, choose
+from sparsesim.runner.contracts import Columns, Ledger, Row, Total
+from sparsesim.spiked.engines import choose
 from sparsesim.spiked.model import Cell
 from sparsesim.spiked.rules import RULES
-from sparsesim.twoclass.risk import classifier_columns, measure, risk_columns
+from sparsesim.twoclass.method import Method
+from sparsesim.twoclass.rows import risk_rows
+from sparsesim.twoclass.scores import Decision
+
+_KEYS = (*Cell.model_fields, "prior", "classifier", "options")
+_BELOW_ZERO = math.nextafter(0.0, -1.0)  # a score of exactly 0 means class 2
 
 
-class RiskRow:
-    """The risks of one classifier in one cell. H0 is class 1."""
+class SpikedMethod(Method):
+    """H0 is class 1."""
 
-    keys: Sequence[str] = (*Cell.model_fields, "prior", "classifier", "options")
+    def judge(self, ledger: Ledger) -> Decision:
+        return Decision(self.classifier.options, _BELOW_ZERO)
 
-    def __init__(self, engine: Engine, classifier: Classifier, settings: Settings) -> None:
-        self._engine, self._classifier, self._settings = engine, classifier, settings
-        self.staged = settings.half_width is not None
-        self.seconds = engine.seconds * settings.replicates
-
-    @property
-    def columns(self) -> Columns:
-        asked = classifier_columns(self._classifier, self._settings.prior)
-        return self._engine.cell.columns() | asked | {"engine": self._engine.name}
-
-    def result(self, ledger: Ledger) -> Columns:
-        total = measure(ledger, self._engine, Scorer(self._classifier.options), self._settings)
-        undefined = total.tally[3]
-        columns = risk_columns(total, self._settings.prior) | {"undefined": int(undefined)}
-        if undefined:
-            columns["note"] = "undefined on some training sets, which count as errors"
-        return columns
+    def results(self, ledger: Ledger, total: Total[Any]) -> Columns:
+        return super().results(ledger, total) | {"undefined": total.tally.undefined}
 
 
-def rows(cell: Cell, classifiers: Sequence[Classifier], settings: Settings) -> Iterator[Row]:
-    if settings.replicates == 0:
-        raise InputError("replicates: the spiked study is all simulation; give at least 1")
+def rows(cell: Cell, classifiers: Sequence[Classifier], settings: Settings) -> Sequence[Row]:
     engine = choose(cell, settings.engine)
     for classifier in classifiers:
         if min(cell.n1, cell.n2) < (fewest := classifier.options.fewest):
@@ -45,7 +36,8 @@ def rows(cell: Cell, classifiers: Sequence[Classifier], settings: Settings) -> I
                 f"{classifier.name} needs n1 and n2 of at least {fewest}; "
                 "raise them, or list other classifiers"
             )
-        yield RiskRow(engine, classifier, settings)
+    methods = [SpikedMethod(classifier, engine, settings) for classifier in classifiers]
+    return risk_rows(cell.columns(), _KEYS, methods)
 
 
 STUDY = Study(

@@ -1,76 +1,53 @@
-"""From error counts to Bayes and max risks with 95% intervals, for any two-class study.
-
-A risk tally starts (errors under H0, errors under H1, replicates wrong under both).
-"""
+"""From counts of wrong decisions to error rates and risks, with their intervals."""
 
 import math
+from collections.abc import Mapping
 from functools import lru_cache
+from typing import NamedTuple, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-from scipy.special import betaincinv
+from scipy.special import betainc, betaincinv
 
-from sparsesim.experiment.protocol import Classifier, Settings
-from sparsesim.fields import spell
-from sparsesim.runner.contracts import Columns, Ledger, Sampler, Scorer, Total
-
-Interval = tuple[float, float, float]
-"""Estimate, lower limit, upper limit."""
+from sparsesim.runner.contracts import Columns
 
 
-def count_errors(wrong0: NDArray[np.bool_], wrong1: NDArray[np.bool_]) -> list[int]:
-    """The tally of a block, from which replicates were wrong under each hypothesis."""
-    return [int(np.count_nonzero(wrong)) for wrong in (wrong0, wrong1, wrong0 & wrong1)]
+class Interval(NamedTuple):
+    estimate: float
+    low: float
+    high: float
 
 
-@lru_cache(maxsize=1 << 16)
-def clopper_pearson(errors: int, n: int, alpha: float = 0.05) -> Interval:
-    """The exact binomial interval, which keeps its coverage at 0 and 1."""
-    low = float(betaincinv(errors, n - errors + 1, alpha / 2)) if errors else 0.0
-    high = float(betaincinv(errors + 1, n - errors, 1 - alpha / 2)) if errors < n else 1.0
-    return errors / n, low, high
+class Risks(NamedTuple):
+    """The errors of a classifier. With π the prior of H0, Bayes risk is π·type1 + (1−π)·type2."""
+
+    type1: Interval
+    type2: Interval
+    bayes_risk: Interval
+    max_risk: Interval
+
+    def columns(self) -> Columns:
+        """The two rates, and the two risks with their limits."""
+        return {
+            "type1": self.type1.estimate,
+            "type2": self.type2.estimate,
+            **interval_columns(bayes_risk=self.bayes_risk, max_risk=self.max_risk),
+        }
 
 
-def risks(total: Total, prior: float, alpha: float = 0.05) -> dict[str, Interval]:
-    """Both risks with their intervals.
+class RiskTally(Protocol):
+    """A tally from which risks follow: error counts, say, or sums of conditional errors."""
 
-    The Bayes risk combines the two exact intervals as variances combine (Newcombe's method for
-    paired proportions). The hypotheses may share draws, so their correlation is estimated and
-    then raised by its standard error: it is never taken below 0, and is 1 when errors are rare.
-    """
-    n = total.replicates
-    errors0, errors1, both = (int(count) for count in total.tally[:3])
-    first, second = clopper_pearson(errors0, n, alpha), clopper_pearson(errors1, n, alpha)
-    spread = math.sqrt(errors0 * (n - errors0) * errors1 * (n - errors1))
-    rarest = min(errors0, errors1, n - errors0, n - errors1)
-    measured = (n * both - errors0 * errors1) / spread if spread else 0.0
-    correlation = min(1.0, max(0.0, measured + 1 / math.sqrt(rarest + 1)))
+    @property
+    def warnings(self) -> Mapping[str, int]:
+        """How often a user's code gave each warning."""
 
-    def reach(side: int) -> float:
-        a, b = prior * (first[side] - first[0]), (1 - prior) * (second[side] - second[0])
-        return math.sqrt(a * a + b * b + 2 * correlation * a * b)
+    def risks(self, replicates: int, prior: float, alpha: float = 0.05) -> Risks:
+        """With intervals of level 1 − `alpha`."""
 
-    bayes = prior * first[0] + (1 - prior) * second[0]
-    return {
-        "bayes_risk": (bayes, max(0.0, bayes - reach(1)), min(1.0, bayes + reach(2))),
-        "max_risk": (max(first[0], second[0]), max(first[1], second[1]), max(first[2], second[2])),
-    }
+    def columns(self, replicates: int, prior: float) -> Columns:
+        """The row's results, `replicates` aside."""
 
 
-def measure(ledger: Ledger, sampler: Sampler, scorer: Scorer, settings: Settings) -> Total:
-    """The row's total: all its replicates, or as many as `half_width` needs."""
-    target = settings.half_width
-    if target is None:
-        return ledger.total(sampler, scorer, settings.replicates)
-
-    def shortfall(total: Total) -> float:
-        widest = max(high - low for _, low, high in risks(total, settings.prior).values())
-        return min(widest / (2 * target), 1e9) ** 2
-
-    return ledger.total(sampler, scorer, settings.replicates, shortfall)
-
-
-def interval_columns(intervals: dict[str, Interval]) -> Columns:
+def interval_columns(**intervals: Interval) -> Columns:
     """Each interval as three columns: `name`, `name_low` and `name_high`."""
     return {
         name + suffix: value
@@ -79,29 +56,80 @@ def interval_columns(intervals: dict[str, Interval]) -> Columns:
     }
 
 
-def classifier_columns(classifier: Classifier, prior: float) -> Columns:
-    """What every two-class table says of the classifier that was asked for."""
-    options = dict(classifier.options)
-    asked = sorted(classifier.options.model_fields_set, key=str.lower)
-    return {
-        "prior": prior,
-        "classifier": classifier.label,
-        "rule": classifier.name,
-        "options": " ".join(f"{key}={spell(options[key])}" for key in asked),
-    }
+def _beta_quantile(a: int, b: int, chance: float) -> float:
+    """SciPy's inverse is far off at some shapes, such as (1000, 2e8), so it is put to the test."""
+    point = float(betaincinv(a, b, chance))
+    if abs(float(betainc(a, b, point)) - chance) < 1e-5 * min(chance, 1 - chance):
+        return point
+    low, high = 0.0, 1.0
+    while low < (point := (low + high) / 2) < high:
+        low, high = (point, high) if float(betainc(a, b, point)) < chance else (low, point)
+    return point
 
 
-def risk_columns(total: Total, prior: float) -> Columns:
-    """The result columns that every two-class table has."""
-    n = total.replicates
-    errors0, errors1, both = (int(count) for count in total.tally[:3])
-    return {
-        "replicates": n,
-        "errors0": errors0,
-        "errors1": errors1,
-        "errors_both": both,
-        "type1": errors0 / n,
-        "type2": errors1 / n,
-        **interval_columns(risks(total, prior)),
-        **({"note": "never fires"} if errors0 == 0 and errors1 == n else {}),
-    }
+@lru_cache(maxsize=1 << 16)
+def clopper_pearson(errors: int, n: int, alpha: float = 0.05) -> Interval:
+    """The exact binomial interval, which keeps its coverage at 0 and 1."""
+    return Interval(
+        estimate=errors / n,
+        low=_beta_quantile(errors, n - errors + 1, alpha / 2) if errors else 0.0,
+        high=_beta_quantile(errors + 1, n - errors, 1 - alpha / 2) if errors < n else 1.0,
+    )
+
+
+def risks_from(type1: Interval, type2: Interval, prior: float, correlation: float) -> Risks:
+    """Both risks from the two error rates, whose estimates have this correlation.
+
+    The Bayes risk combines the two intervals as variances combine (Newcombe's method).
+    """
+
+    def distance(first: float, second: float) -> float:
+        a, b = prior * (first - type1.estimate), (1 - prior) * (second - type2.estimate)
+        return math.sqrt(a * a + b * b + 2 * correlation * a * b)
+
+    bayes = prior * type1.estimate + (1 - prior) * type2.estimate
+    bayes_risk = Interval(
+        estimate=bayes,
+        low=max(0.0, bayes - distance(type1.low, type2.low)),
+        high=min(1.0, bayes + distance(type1.high, type2.high)),
+    )
+    return Risks(type1, type2, bayes_risk, max_risk=Interval(*map(max, type1, type2)))
+
+
+class ErrorCounts(NamedTuple):
+    """How many replicates were decided wrongly under H0, under H1, and under both."""
+
+    errors0: int
+    errors1: int
+    errors_both: int
+    undefined: int = 0
+    """Replicates that left the rule without a score. They are errors under both hypotheses."""
+    certain: int = 0
+    """Decisions with an infinite score, which no threshold could change."""
+    warnings: Mapping[str, int] = {}
+
+    def risks(self, replicates: int, prior: float, alpha: float = 0.05) -> Risks:
+        """The hypotheses may share draws, so the correlation of their errors is estimated.
+
+        It is raised by its standard error and never taken below 0; with rare errors it is 1.
+        """
+        n, errors0, errors1 = replicates, self.errors0, self.errors1
+        spread = math.sqrt(errors0 * (n - errors0) * errors1 * (n - errors1))
+        rarest = min(errors0, errors1, n - errors0, n - errors1)
+        measured = (n * self.errors_both - errors0 * errors1) / spread if spread else 0.0
+        correlation = min(1.0, max(0.0, measured + 1 / math.sqrt(rarest + 1)))
+        type1, type2 = clopper_pearson(errors0, n, alpha), clopper_pearson(errors1, n, alpha)
+        return risks_from(type1, type2, prior, correlation)
+
+    def columns(self, replicates: int, prior: float) -> Columns:
+        columns: Columns = {
+            "errors0": self.errors0,
+            "errors1": self.errors1,
+            "errors_both": self.errors_both,
+            **self.risks(replicates, prior).columns(),
+        }
+        if self.undefined:
+            columns["note"] = "undefined on some training sets, which count as errors"
+        elif self.errors0 == 0 and self.errors1 == replicates:
+            columns["note"] = "never fires"
+        return columns

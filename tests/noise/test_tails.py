@@ -17,7 +17,7 @@ from sparsesim.noise import (
     Uniform,
     tail_of,
 )
-from sparsesim.sparse.reduced.occupancy import Occupancy
+from sparsesim.sparse.engines.reduced.occupancy import Occupancy
 
 
 def irwin_hall(m, x):

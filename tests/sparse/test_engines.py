@@ -6,30 +6,29 @@ import numpy as np
 import pytest
 
 from sparsesim.errors import InputError
-from sparsesim.sparse import direct
-from sparsesim.sparse.cell import Cell, geometry
-from sparsesim.sparse.classifiers import CLASSIFIERS, Setting, settle
-from sparsesim.sparse.direct import Direct
-from sparsesim.sparse.engines import reduced_sampler
-from sparsesim.sparse.scorers import Pilot
-
-NAMES = ["oracle", "linear", "centroid", "screened", "max_ratio", "count_ratio"]
-NAMES += ["selection_ratio", "selection"]
-COMBINATIONS = ["fixed_m", "growing_m", "large_m"]
+from sparsesim.sparse.cell import Cell, sizes_of
+from sparsesim.sparse.engines import direct
+from sparsesim.sparse.engines.direct import Direct
+from sparsesim.sparse.engines.reduced import reduced_engine
+from sparsesim.sparse.rules import RULES
+from sparsesim.sparse.rules.adaptive import PARTS, Adaptive
+from sparsesim.sparse.rules.rule import RuleInCell
 
 
 def prepare(**keys):
-    place = geometry(Cell(**keys))
-    model = place.model(place.effect_size())
-    setting = Setting(model.d, model.m, sigma_known=model.sigma_known)
-    options = [(name, CLASSIFIERS[name]()) for name in NAMES]
-    options += [("adaptive", CLASSIFIERS["adaptive"](combine=one)) for one in COMBINATIONS]
-    return model, [settle(name, one, setting).rule for name, one in options]
+    """A cell's model, and every registered rule that the reduced engine serves in it."""
+    sizes = sizes_of(Cell(**keys))
+    model, design = sizes.model(sizes.effect_size()), sizes.design(prior=0.5)
+    rules = [rule() for rule in RULES.values() if rule is not Adaptive]
+    rules += [Adaptive(combine=one) for one in PARTS]
+    rules = [RuleInCell(one, design) for one in rules if design.gaussian or not one.gaussian_only]
+    return model, [rule for rule in rules if reduced_engine(model, rule.needs)]
 
 
-def scores(sampler, rules, size, seed=0):
-    tallies = sampler.simulate(np.random.SeedSequence(seed), size, [Pilot(rule) for rule in rules])
-    return np.reshape(tallies, (len(rules), 2, size))
+def scores(engine, rules, size, seed=0):
+    """Shape (rules, hypotheses, replicates)."""
+    results = engine.run(np.random.SeedSequence(seed), size, rules)
+    return np.clip([[one.null, one.alternative] for one in results], -1e307, 1e307)
 
 
 def distance(first, second):
@@ -67,9 +66,9 @@ def distance(first, second):
 def test_the_engines_give_every_score_the_same_law(keys, size):
     model, rules = prepare(**keys)
     for rule, drawn in zip(rules, scores(Direct(model), rules, size), strict=True):
-        reduced = scores(reduced_sampler(model, rule), [rule], 10_000, seed=1)[0]
+        reduced = scores(reduced_engine(model, rule.needs), [rule], 10_000, seed=1)[0]
         # Chance exceeds 2.5 once in 130,000 comparisons; there are some 300.
-        assert max(map(distance, drawn, reduced)) < 2.5, rule.name
+        assert max(map(distance, drawn, reduced)) < 2.5, rule.rule
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -94,7 +93,7 @@ def test_no_edge_gives_a_nan_or_a_warning(seed):
         checked += 1
         drawn = [scores(Direct(model), rules, 5)] if model.d <= 1000 else []
         if model.d >= 1000:
-            drawn += [scores(reduced_sampler(model, rule), [rule], 5) for rule in rules]
+            drawn += [scores(reduced_engine(model, rule.needs), [rule], 5) for rule in rules]
         assert not any(np.isnan(one).any() for one in drawn), keys
 
 

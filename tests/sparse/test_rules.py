@@ -8,7 +8,7 @@ import pytest
 
 from sparsesim.errors import InputError
 from sparsesim.sparse import classify
-from sparsesim.sparse.classifiers import CLASSIFIERS
+from sparsesim.sparse.rules import RULES
 
 TRAIN = [[2.9, 0.4, -1.0, 1.1, 0.2, 2.0], [1.5, 1.0, 0.3, 0.9, -0.6, 1.4]]
 Z = [1.8, -0.7, 0.9, 2.1, 0.1, -0.4]
@@ -61,9 +61,9 @@ def by_hand(name, sigma):
 
 
 @pytest.mark.parametrize("sigma", [1.0, 0.8, None])
-@pytest.mark.parametrize("name", [name for name in CLASSIFIERS if name != "adaptive"])
+@pytest.mark.parametrize("name", [name for name in RULES if name != "adaptive"])
 def test_statistic(name, sigma):
-    fields = CLASSIFIERS[name].model_fields
+    fields = RULES[name].model_fields
     options = {key: value for key, value in (("levels", N), ("H", H)) if key in fields}
     verdict = classify(name, TRAIN, Z, sigma=sigma, u=U, **options)
     assert verdict.score == pytest.approx(by_hand(name, sigma), rel=1e-12)
@@ -86,7 +86,7 @@ def test_adaptive_asks_the_pre_classifier_and_then_its_parts():
     assert classify("adaptive", train, z + 0.1, sigma=1)[:2] == (False, -math.inf)
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", RULES)
 def test_the_unit_changes_no_score(name):
     rng = np.random.default_rng(0)
     u = np.repeat([2.0, 0.0], [10, 490])

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from sparsesim.errors import InputError
-from sparsesim.sparse.scorers import best_cutoff
+from sparsesim.twoclass.tuning import best_cutoff
 
 CELL = {"d": 1e4, "beta": 0.6, "x1": 1.0}
 COUNTS = ["errors0", "errors1"]

@@ -4,6 +4,7 @@ import os
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import ConfigDict, Field
@@ -14,7 +15,8 @@ from sparsesim.experiment.protocol import Study
 from sparsesim.fields import Number, Spec, Whole
 from sparsesim.noise import Gaussian, NoiseField
 from sparsesim.runner.contracts import Failure
-from sparsesim.twoclass import risk
+from sparsesim.twoclass.risk import ErrorCounts
+from sparsesim.twoclass.rows import until_narrow
 
 
 class Cell(Spec):
@@ -36,6 +38,14 @@ class Plugin(Spec):
     model_config = ConfigDict(extra="allow")
 
 
+class Tally(NamedTuple):
+    counts: ErrorCounts
+    total: float
+
+    def risks(self, *arguments):
+        return self.counts.risks(*arguments)
+
+
 @dataclass(frozen=True)
 class Rule:
     name: str
@@ -53,8 +63,13 @@ class Rule:
         if self.name == "flaky" and not os.environ.get("TOY_MENDED"):
             return Failure(f"=drew {draws[0, 0]}")
         if self.name == "threads":
-            return [max(pool["num_threads"] for pool in threadpool_info()) - 1, 0, 0, 0.0]
-        return [*risk.count_errors(*(draws < p * self.scale)), draws.sum()]
+            most = max(pool["num_threads"] for pool in threadpool_info())
+            return Tally(ErrorCounts(most - 1, 0, 0), 0.0)
+        wrong = draws < p * self.scale
+        return Tally(ErrorCounts(*wrong.sum(axis=1), wrong.all(axis=0).sum()), draws.sum())
+
+    def read(self, fields):
+        return Tally(ErrorCounts(*fields[0]), fields[1])
 
 
 @dataclass(frozen=True)
@@ -96,10 +111,15 @@ class Row:
             return self.bisect(ledger)
         scale = self.scale
         if self.name == "tuned":
-            scale = sum(tally[3] for tally in ledger.pilot(self.sampler, Rule("plain"), 600)) / 600
-        total = risk.measure(ledger, self.sampler, Rule(self.name, scale), self.settings)
-        columns = risk.risk_columns(total, self.settings.prior)
-        return {"scale": scale, **columns, "sum": total.tally[3]}
+            scale = (
+                sum(tally.total for tally in ledger.pilot(self.sampler, Rule("plain"), 600)) / 600
+            )
+        settings = self.settings
+        n, tally = ledger.total(
+            self.sampler, Rule(self.name, scale), settings.replicates, until_narrow(settings)
+        )
+        columns = tally.counts.columns(n, settings.prior)
+        return {"scale": scale, "replicates": n, **columns, "sum": tally.total}
 
     def bisect(self, ledger):
         """The scale at which the risk, p × scale, meets the goal. Each probe has its own draws."""
@@ -108,7 +128,7 @@ class Row:
             middle = (low + high) / 2
             sampler = Coins(self.sampler.cell.model_copy(update={"x1": middle}))
             total = ledger.total(sampler, Rule(self.name, middle), self.settings.replicates)
-            above = total.tally[0] / total.replicates > self.settings.goal.risk
+            above = total.tally.counts.errors0 / total.replicates > self.settings.goal.risk
             low, high = (low, middle) if above else (middle, high)
         return {"scale": middle}
 

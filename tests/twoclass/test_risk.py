@@ -5,8 +5,7 @@ import pytest
 from scipy import stats
 
 import sparsesim
-from sparsesim.runner.contracts import Total
-from sparsesim.twoclass.risk import risks
+from sparsesim.twoclass.risk import ErrorCounts, clopper_pearson
 
 
 @pytest.mark.parametrize("dependence", ["apart", "none", "together"])
@@ -23,7 +22,7 @@ def test_coverage(n, dependence):
         chances = np.array([first - both, second - both, both, 1 - first - second + both]).clip(0)
         truth = {"bayes_risk": prior * first + (1 - prior) * second, "max_risk": max(first, second)}
         drawn = [
-            risks(Total(n, [a + ab, b + ab, ab]), prior)
+            ErrorCounts(a + ab, b + ab, ab).risks(n, prior)._asdict()
             for a, b, ab, _ in rng.multinomial(n, chances, 2000).tolist()
         ]
         for name, value in truth.items():
@@ -32,7 +31,7 @@ def test_coverage(n, dependence):
 
 
 def test_independent_errors_get_the_width_that_they_deserve():
-    _, low, high = risks(Total(10**6, [200_000, 200_000, 40_000]), 0.5)["bayes_risk"]
+    _, low, high = ErrorCounts(200_000, 200_000, 40_000).risks(10**6, 0.5).bayes_risk
     assert (high - low) / 2 == pytest.approx(1.96 * np.sqrt(0.16 / 2e6), rel=0.01)
 
 
@@ -44,3 +43,14 @@ def test_coverage_on_cells_with_known_risk(stopping):
     risk = stats.norm.sf(table.k * table.effect_size / 2 / np.sqrt(1.25 * table.d))
     for name in ("bayes_risk", "max_risk"):
         assert np.mean((table[f"{name}_low"] <= risk) & (risk <= table[f"{name}_high"])) >= 0.93
+
+
+@pytest.mark.parametrize("errors", [1, 30, 998, 999, 1000, 1001, 2000, 100_000])
+def test_exact_intervals_reach_the_poisson_limit(errors):
+    """SciPy's `betaincinv` alone fails near 1,000 errors in millions of replicates."""
+    limits = stats.chi2.ppf([0.025, 0.975], [2 * errors, 2 * errors + 2]) / 2
+    for n in (2_820_000, *np.geomspace(1e6, 1e9, 40).astype(int).tolist(), 200_000_000):
+        _, low, high = clopper_pearson(errors, n)
+        assert [n * low, n * high] == pytest.approx(limits, rel=1e-3)
+        _, low, high = clopper_pearson(n - errors, n)
+        assert [n - n * high, n - n * low] == pytest.approx(limits, rel=1e-3)

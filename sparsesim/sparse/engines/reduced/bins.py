@@ -7,26 +7,34 @@ so many noises.
 import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtr
 
 from sparsesim.noise import Array, tail_of
-from sparsesim.sparse.model import level_grid, top_level
-from sparsesim.sparse.reduced.drift import Sweep
-from sparsesim.sparse.reduced.occupancy import Occupancy, skewed
-from sparsesim.sparse.reduced.sampler import Population, ReducedSampler
-from sparsesim.sparse.reduced.sums import centred_squares
-from sparsesim.sparse.statistics import NO_TOP, Statistics, above
+from sparsesim.sparse.engines.reduced.drift import Sweep
+from sparsesim.sparse.engines.reduced.occupancy import Occupancy, skewed
+from sparsesim.sparse.engines.reduced.sampler import ByPopulation, Constants, Population
+from sparsesim.sparse.engines.reduced.sums import centred_squares
+from sparsesim.sparse.model import Model, level_grid, top_level
+from sparsesim.sparse.summaries import LinearSum, Screening, SelectedSums, Summary
+from sparsesim.sparse.summaries.coordinates import above_levels
 
 _ONE_BY_ONE = 32  # up to this many screened coordinates are drawn singly
 
 
 @dataclass(frozen=True)
-class Bins(ReducedSampler):
+class Bins(ByPopulation):
     """Counts of SY and sums of Z above each of so many levels."""
 
+    draws = frozenset({SelectedSums, Screening, LinearSum})
     levels: int
+
+    @classmethod
+    def serving(cls, model: Model, constants: Constants) -> Self:
+        b = constants.get(Screening, 2.0 if LinearSum in constants else None)
+        return cls(model, levels=constants.get(SelectedSums, 1), b=b)
 
     @property
     def width(self) -> int:
@@ -78,8 +86,8 @@ class _BinsDraw:
         total: Array = self.noises.sum(axis=0)
         return centred_squares(self.rng, noise, 1.0, self.n, total) + 2 * z_mean * total
 
-    def finish(self, drift: Array | None) -> Statistics:
-        counts, noises = above(self.counts), above(self.noises)
+    def finish(self, drift: Array | None) -> list[Summary]:
+        counts, noises = above_levels(self.counts), above_levels(self.noises)
         mean, cuts = self.population.sy_mean, self.cuts[:, None]
         if drift is not None:
             sweep = Sweep(self.tail, self.cuts, mean, drift)
@@ -87,17 +95,20 @@ class _BinsDraw:
             counts, cuts = np.rint(counts + gained), cuts * (1 + drift)
             noises = np.where(counts > 0, noises + carried, 0.0)
         sums = noises + self.population.z_mean * counts
-        statistics = {"sy_count": counts[: self.levels], "z_sum": sums[: self.levels]}
+        summaries: list[Summary] = [
+            SelectedSums(count=counts[: self.levels], z_sum=sums[: self.levels])
+        ]
         if len(self.cuts) > self.levels:
             shrink = 1 / (2 * math.sqrt(self.population.m))
             screened = self._screened_w(counts[-2], cuts[-2] - mean)
             mean = self.population.linear_mean
-            statistics["screened"] = noises[-2] + mean * counts[-2] - shrink * screened
-            statistics["linear"] = self.noises.sum(axis=0) + mean * self.n - shrink * self._all_w()
-            # ψ^pre asks only whether max SY passes the last cut.
-            statistics["top"] = np.where(counts[-1] > 0, 2 * cuts[-1], NO_TOP)
-            statistics["lead"] = np.zeros_like(self.n)
-        return statistics
+            summaries += [
+                Screening(
+                    total=noises[-2] + mean * counts[-2] - shrink * screened, strong=counts[-1]
+                ),
+                LinearSum(self.noises.sum(axis=0) + mean * self.n - shrink * self._all_w()),
+            ]
+        return summaries
 
     def _screened_w(self, count: Array, edge: Array) -> Array:
         """The sum of `count` values of W, each above `edge`."""

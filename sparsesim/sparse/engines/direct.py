@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsesim.noise import Array, generator
-from sparsesim.runner.contracts import Tally
-from sparsesim.sparse.coordinates import Request, Tile, requests
+from sparsesim.runner.contracts import Failure
 from sparsesim.sparse.model import Model
-from sparsesim.sparse.rules import Rule
-from sparsesim.sparse.scorers import Scorer
-from sparsesim.sparse.statistics import Statistics, combine, concatenate, standardise
+from sparsesim.sparse.rules.rule import RuleInCell
+from sparsesim.sparse.summaries import Coordinates, Need, Summaries, Summary
+from sparsesim.twoclass.scores import Scores
 
 _TILE = 1 << 17
 _KEPT = 1 << 24  # with σ unknown Z is read twice: up to this many values are kept, more are redrawn
@@ -45,11 +44,17 @@ def support_sizes(rng: np.random.Generator, model: Model, size: int) -> Array:
     return np.full(size, model.k)
 
 
+def estimated_sigma(squares: Array, d: float) -> Array:
+    """σ̂ = √(ΣZ²/d), kept above 0."""
+    return np.sqrt(np.maximum(squares / d, 1e-15))
+
+
 @dataclass(frozen=True)
 class Direct:
     """One pair (SY, Z) serves both hypotheses and every built-in rule."""
 
     model: Model
+    name = "direct"
 
     @property
     def key(self) -> str:
@@ -57,21 +62,21 @@ class Direct:
 
     @property
     def seconds(self) -> float:
-        d, m, k, _, _, noise, sigma_known = self.model
-        drawing = noise.draw_seconds + min(m * noise.draw_seconds, noise.total_seconds)
-        return 1e-6 + d * drawing + (d + k) * (4e-9 if sigma_known else 1.2e-8)
+        model, noise = self.model, self.model.noise
+        drawing = noise.draw_seconds + min(model.m * noise.draw_seconds, noise.total_seconds)
+        summarising = 4e-9 if model.sigma_known else 1.2e-8
+        return 1e-6 + model.d * drawing + (model.d + model.k) * summarising
 
-    def simulate(
-        self, seeds: np.random.SeedSequence, size: int, scorers: Sequence[Scorer[Rule]]
-    ) -> list[Tally]:
-        wanted = list(dict.fromkeys(one for scorer in scorers for one in requests(scorer.rule)))
-        measured = _Block(self.model, seeds, size).measure(wanted)
-
-        def scores(rule: Rule) -> list[Array]:
-            read = requests(rule)
-            return [rule.score({k: v for one in read for k, v in h[one].items()}) for h in measured]
-
-        return [scorer.tally(*scores(scorer.rule)) for scorer in scorers]
+    def run(
+        self, seeds: np.random.SeedSequence, size: int, rules: Sequence[RuleInCell]
+    ) -> list[Scores | Failure]:
+        needs = list(dict.fromkeys(need for rule in rules for need in rule.needs))
+        measured = _Block(self.model, seeds, size).measure(needs)
+        results = []
+        for rule in rules:
+            null, alternative = (Summaries(one[need] for need in rule.needs) for one in measured)
+            results.append(rule.scores(null, alternative, seeds))
+        return results
 
 
 class _Block:
@@ -100,9 +105,9 @@ class _Block:
                 squares[:, window.rows] += np.vecdot(both, both)
             else:
                 squares[:, window.rows] += np.vecdot(z, z)
-        return np.sqrt(np.maximum(squares / self.model.d, 1e-15))
+        return estimated_sigma(squares, self.model.d)
 
-    def _tiles(self, window: _Window, z: Array, sigmas: Array | None) -> list[Tile]:
+    def _tiles(self, window: _Window, z: Array, sigmas: Array | None) -> list[Coordinates]:
         """Under H0 and H1, or one for both where they are alike."""
         model = self.model
         sy = model.noise.total(self.rng, model.m, z.shape)
@@ -110,34 +115,43 @@ class _Block:
             sy *= 1 / math.sqrt(model.m)
         sigma = [None, None] if sigmas is None else list(sigmas[:, window.rows])
         if not window.head:
-            return [Tile(model, sy, z, one) for one in sigma[: 1 if sigmas is None else 2]]
+            return [
+                Coordinates(model, sy=sy, z=z, sigma=one)
+                for one in sigma[: 1 if sigmas is None else 2]
+            ]
         support = self._support(window)
         sy += model.a * math.sqrt(model.m) * support
-        shifted = z + model.a * support
-        return [Tile(model, sy, z, sigma[0], support), Tile(model, sy, shifted, sigma[1], support)]
+        return [
+            Coordinates(model, sy=sy, z=point, sigma=one, support=support)
+            for point, one in zip((z, z + model.a * support), sigma, strict=True)
+        ]
 
-    def measure(self, wanted: Sequence[Request]) -> list[dict[Request, Statistics]]:
-        """Each request's statistics under H0 and H1."""
+    def measure(self, needs: Sequence[Need]) -> list[dict[Need, Summary]]:
+        """The summary for each need, under H0 and under H1."""
         noise: Iterable[tuple[_Window, Array]] = self._noise()
         sigmas = None
         if not self.model.sigma_known:
             kept = list(noise) if self.size * self.model.d <= _KEPT else []
             sigmas, noise = self._sigmas(kept or self._noise()), kept or noise
 
-        segments: dict[bool, list[list[list[Statistics]]]] = {}
-        for (head, _), band in groupby(noise, key=lambda item: item[0][:2]):
-            totals: list[list[Statistics]] = [[{} for _ in wanted] for _ in range(2)]
+        # For the head and for the rest: each band of replicates, by hypothesis and need.
+        segments: dict[bool, list[list[dict[Need, Summary]]]] = {}
+        for (head, _), band in groupby(noise, key=lambda item: (item[0].head, item[0].rows)):
+            totals: list[dict[Need, Summary]] = [{}, {}]
             for window, z in band:
                 for total, tile in zip(totals, self._tiles(window, z, sigmas), strict=False):
-                    total[:] = [
-                        combine([so_far, tile.measure(one)])
-                        for so_far, one in zip(total, wanted, strict=True)
-                    ]
+                    for need in needs:
+                        part = need.of(tile)
+                        total[need] = total[need] + part if need in total else part
             shared = not head and sigmas is None
             segments.setdefault(head, []).append([totals[0], totals[0 if shared else 1]])
 
-        def whole(h: int, index: int) -> Statistics:
-            parts = (concatenate([band[h][index] for band in bands]) for bands in segments.values())
-            return combine(parts) if sigmas is None else standardise(combine(parts), sigmas[h])
+        def whole(hypothesis: int, need: Need) -> Summary:
+            first, *rest = (
+                need.kind.concatenate([band[hypothesis][need] for band in bands])
+                for bands in segments.values()
+            )
+            summary = sum(rest, first)
+            return summary if sigmas is None else summary.rescaled(sigmas[hypothesis])
 
-        return [{one: whole(h, index) for index, one in enumerate(wanted)} for h in range(2)]
+        return [{need: whole(hypothesis, need) for need in needs} for hypothesis in (0, 1)]

@@ -1,19 +1,22 @@
 """What the reduced samplers share: null and signal coordinates drawn apart, then joined."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from sparsesim.noise import Array, Gaussian, Noise, generator
-from sparsesim.runner.contracts import Tally
+from sparsesim.noise import Array, Noise, generator
+from sparsesim.runner.contracts import Failure
+from sparsesim.sparse.engines.reduced.occupancy import Occupancy
 from sparsesim.sparse.model import Model
-from sparsesim.sparse.reduced.occupancy import Occupancy
-from sparsesim.sparse.rules import Rule
-from sparsesim.sparse.scorers import Scorer
-from sparsesim.sparse.statistics import Statistics, combine, concatenate, standardise
+from sparsesim.sparse.rules.rule import RuleInCell
+from sparsesim.sparse.summaries import Summaries, Summary
+from sparsesim.twoclass.scores import Scores
+
+Constants = Mapping[type[Summary], Any]
+"""The types of summary that some rules need, each with its constant."""
 
 _STRATUM = 0.005  # in log σ̂
 
@@ -45,32 +48,67 @@ class Draw(Protocol):
     def squares(self) -> Array:
         """Σ(Z² − 1 − `z_mean`²). Only read where σ is unknown."""
 
-    def finish(self, drift: Array | None) -> Statistics:
-        """The statistics, once the levels have been multiplied by 1 + `drift`."""
+    def finish(self, drift: Array | None) -> list[Summary]:
+        """The summaries, once the levels have been multiplied by 1 + `drift`."""
 
 
 @dataclass(frozen=True)
-class ReducedSampler:
-    """A way to draw the statistics of some rules. Its fields are the settings that shape it."""
+class Reduced:
+    """A way to draw some summaries from their own law. Its fields are all that shapes the draws."""
 
+    name = "reduced"
+    draws: ClassVar[frozenset[type[Summary]]]
+    """The types of summary that it can draw."""
     model: Model
-    b: float | None = field(default=None, kw_only=True)
-    """If given, what ψ^pre and `linear` read is drawn too, screening at √(b·log d)."""
+
+    @classmethod
+    def serving(cls, model: Model, constants: Constants) -> Self | None:
+        """The engine that draws these of its summaries, or None if it cannot in this model."""
+        raise NotImplementedError
 
     @property
     def key(self) -> str:
-        settings = " ".join(f"{k}={v}" for k, v in self.__dict__.items() if k != "model")
+        settings = " ".join(f"{k}={v}" for k, v in vars(self).items() if k != "model")
         return f"sparse {type(self).__name__} {settings} {self.model.key}"
 
     @property
     def seconds(self) -> float:
+        """Core-seconds a replicate."""
         raise NotImplementedError
+
+    @property
+    def accurate_from(self) -> float:
+        """The d from which its approximate steps err by under 0.002 in risk; 0 if it has none."""
+        raise NotImplementedError
+
+    def summaries(self, rng: np.random.Generator, size: int) -> Sequence[Summaries]:
+        """Those of `size` replicates, under H0 and under H1, in units of σ or σ̂."""
+        raise NotImplementedError
+
+    def run(
+        self, seeds: np.random.SeedSequence, size: int, rules: Sequence[RuleInCell]
+    ) -> list[Scores | Failure]:
+        null, alternative = self.summaries(generator(seeds), size)
+        return [rule.scores(null, alternative, seeds) for rule in rules]
+
+
+@dataclass(frozen=True)
+class ByPopulation(Reduced):
+    """Draws the null and the signal coordinates apart, and adds their summaries."""
+
+    b: float | None = field(default=None, kw_only=True)
+    """If given, what ψ^pre and `linear` read is drawn too, screening at √(b·log d)."""
 
     @property
     def exact(self) -> bool:
         """False if a step's error falls only as d grows."""
-        gaussian = isinstance(self.model.noise, Gaussian)
-        return self.model.sigma_known and (gaussian or self.b is None)
+        return self.model.sigma_known and (self.model.noise.is_normal or self.b is None)
+
+    @property
+    def accurate_from(self) -> float:
+        """benchmarks/approximation.py measures the errors."""
+        kurtosis = abs(self.model.noise.excess_kurtosis)
+        return 0.0 if self.exact else 2e4 * (1 + kurtosis) if kurtosis else 5e3
 
     @property
     def width(self) -> int:
@@ -83,20 +121,17 @@ class ReducedSampler:
         """Replicates with n + `extra` coordinates, binned at `scale` times the levels."""
         raise NotImplementedError
 
-    def simulate(
-        self, seeds: np.random.SeedSequence, size: int, scorers: Sequence[Scorer[Rule]]
-    ) -> list[Tally]:
-        rng = generator(seeds)
+    def summaries(self, rng: np.random.Generator, size: int) -> list[Summaries]:
         batch = max(1, (1 << 18) // self.width)
         batches = [self._both(rng, min(batch, size - done)) for done in range(0, size, batch)]
-        null, alternative = (concatenate(list(one)) for one in zip(*batches, strict=True))
-        return [one.tally(one.rule.score(null), one.rule.score(alternative)) for one in scorers]
+        return [Summaries.concatenate(one) for one in zip(*batches, strict=True)]
 
     def _populations(self, z_mean: float) -> tuple[Population, Population]:
-        d, m, k, a, _, noise, _ = self.model
-        return Population(noise, m, d - k, 0.0, 0.0, False), Population(
-            noise, m, k, a, z_mean, True
+        model = self.model
+        null = Population(
+            noise=model.noise, m=model.m, n=model.d - model.k, a=0.0, z_mean=0.0, on_support=False
         )
+        return null, null._replace(n=model.k, a=model.a, z_mean=z_mean, on_support=True)
 
     def _extra(self, rng: np.random.Generator, size: int) -> Array:
         """The size of the support, less its mean."""
@@ -106,19 +141,19 @@ class ReducedSampler:
         extra: Array = Occupancy(d, np.array([k, d - k]) / d).deviations(rng, np.zeros(size))[0]
         return extra if k > 1e12 else np.rint(k + extra) - k
 
-    def _both(self, rng: np.random.Generator, size: int) -> list[Statistics]:
+    def _both(self, rng: np.random.Generator, size: int) -> list[Summaries]:
         """Under H0 and H1. With σ known they share the null coordinates."""
         if not self.model.sigma_known:
             return [self._estimated(rng, size, z_mean) for z_mean in (0.0, self.model.a)]
         extra = self._extra(rng, size)
         null, quiet = self._populations(0.0)
-        shared = [self.draw(rng, null, -extra, 1.0).finish(None)] if null.n else []
+        shared = self.draw(rng, null, -extra, 1.0).finish(None) if null.n else []
         return [
-            combine([*shared, self.draw(rng, signal, extra, 1.0).finish(None)])
+            Summaries([*shared, *self.draw(rng, signal, extra, 1.0).finish(None)])
             for signal in (quiet, quiet._replace(z_mean=self.model.a))
         ]
 
-    def _estimated(self, rng: np.random.Generator, size: int, z_mean: float) -> Statistics:
+    def _estimated(self, rng: np.random.Generator, size: int, z_mean: float) -> Summaries:
         """One hypothesis with σ unknown.
 
         The signal inflates σ̂, by as much as the support is large. Replicates are grouped by that,
@@ -141,6 +176,6 @@ class ReducedSampler:
             squares = sum(draw.squares for draw in draws) / d
             surplus = (gap + squares) / variance
             drift = np.expm1(np.log1p(np.maximum(surplus, 1e-15 - 1)) / 2)
-            whole = combine(draw.finish(drift) for draw in draws)
-            batches.append(standardise(whole, scale * (1 + drift)))
-        return concatenate(batches)
+            whole = Summaries(summary for draw in draws for summary in draw.finish(drift))
+            batches.append(whole.rescaled(scale * (1 + drift)))
+        return Summaries.concatenate(batches)

@@ -6,18 +6,21 @@ maximum are drawn one by one, and sums over the others follow from the counts.
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sparsesim.noise import Array, Gaussian, Noise, tail_of
-from sparsesim.sparse.model import level_grid, top_level
-from sparsesim.sparse.reduced.drift import Sweep
-from sparsesim.sparse.reduced.margins import Axis, PlaneLaw, plane_law
-from sparsesim.sparse.reduced.occupancy import skewed
-from sparsesim.sparse.reduced.quadrature import Cuts, Extremes, sz_mean, terms
-from sparsesim.sparse.reduced.sampler import Population, ReducedSampler
-from sparsesim.sparse.statistics import NO_TOP, Statistics, above, rise
+from sparsesim.sparse.engines.reduced.drift import Sweep
+from sparsesim.sparse.engines.reduced.margins import Axis, PlaneLaw, plane_law
+from sparsesim.sparse.engines.reduced.occupancy import skewed
+from sparsesim.sparse.engines.reduced.quadrature import Cuts, Extremes, sz_mean, terms
+from sparsesim.sparse.engines.reduced.sampler import ByPopulation, Constants, Population
+from sparsesim.sparse.model import Model, level_grid, pooling_gain, top_level
+from sparsesim.sparse.summaries import LevelCounts, LinearSum, Maxima, Screening, Summary
+from sparsesim.sparse.summaries.coordinates import above_levels
+from sparsesim.sparse.summaries.maxima import NO_MAXIMUM
 
 _EXTREMES = 10.0
 """How many coordinates are expected past each bound; a maximum misses it with chance e⁻¹⁰."""
@@ -25,11 +28,22 @@ _WHOLE = 1e9  # counts below this are rounded to whole numbers
 
 
 @dataclass(frozen=True)
-class Plane(ReducedSampler):
+class Plane(ByPopulation):
     """Counts at the levels and, if asked, the maxima."""
 
+    draws = frozenset({LevelCounts, Maxima, Screening, LinearSum})
     levels: int
     maxima: bool
+
+    @classmethod
+    def serving(cls, model: Model, constants: Constants) -> Self:
+        b = constants.get(Screening, 2.0 if LinearSum in constants else None)
+        maxima = Maxima in constants or b is not None
+        return cls(model, levels=constants.get(LevelCounts, 0), maxima=maxima, b=b)
+
+    @property
+    def accurate_from(self) -> float:
+        return max(super().accurate_from, 2e4 if self.levels and not self.exact else 0.0)
 
     @property
     def width(self) -> int:
@@ -63,7 +77,7 @@ class Plane(ReducedSampler):
 def _bound(noise: Noise, m: float, n: float) -> float:
     """The point that the largest of n values of W all but surely reaches."""
     if n <= _EXTREMES:
-        return NO_TOP
+        return NO_MAXIMUM
     return float(tail_of(noise, m).beyond(np.array([_EXTREMES / n]))[0])
 
 
@@ -109,28 +123,34 @@ class _PlaneDraw:
             (squares + between_cells("q", q)) * (1 + self.population.z_mean),
         )
 
-    def finish(self, drift: Array | None) -> Statistics:
+    def finish(self, drift: Array | None) -> list[Summary]:
         law = self.law
-        statistics = {} if law.extremes is None else self._maxima(law.extremes)
-        if "screen" in law.axes:
-            mean = self.population.linear_mean * self.n
-            statistics["linear"] = self.unscreened + self.screened + mean
-            statistics["screened"] = self._screened(law.axes["screen"], drift)
+        summaries: list[Summary] = []
+        if law.extremes is not None:
+            summaries.append(maxima := self._maxima(law.extremes))
+            if "screen" in law.axes:
+                level = law.screening * (1.0 if drift is None else 1 + drift)
+                strong = (maxima.max_sy > 3 * level).astype(float)
+                mean = self.population.linear_mean * self.n
+                summaries += [
+                    LinearSum(self.unscreened + self.screened + mean),
+                    Screening(total=self._screened(law.axes["screen"], drift), strong=strong),
+                ]
         if "sy" in law.axes:
-            statistics |= self._counts(drift)
-        return statistics
+            summaries.append(self._counts(drift))
+        return summaries
 
-    def _maxima(self, extremes: Extremes) -> Statistics:
+    def _maxima(self, extremes: Extremes) -> Maxima:
         population = self.population
         top = np.full(self.size, extremes.w)
         np.maximum.at(top, self.owners, self.w)
-        lead = np.full(self.size, NO_TOP)
-        if extremes.least_pooled > NO_TOP:
+        lead = np.full(self.size, NO_MAXIMUM)
+        if extremes.least_pooled > NO_MAXIMUM:
             means = np.array([population.sy_mean, population.z_mean])
-            lead = (extremes.least_pooled - top) + rise(population.m, *means)
-        rises = rise(population.m, self.w + population.sy_mean, self.xi + population.z_mean)
+            lead = (extremes.least_pooled - top) + pooling_gain(population.m, *means)
+        rises = pooling_gain(population.m, self.w + population.sy_mean, self.xi + population.z_mean)
         np.maximum.at(lead, self.owners, (self.w - top[self.owners]) + rises)
-        return {"top": top + population.sy_mean, "lead": lead}
+        return Maxima(max_sy=top + population.sy_mean, gap=lead)
 
     def _single_bins(self, axis: Axis) -> NDArray[np.intp]:
         values: Array = axis.of_w * self.w + axis.of_xi * self.xi
@@ -148,7 +168,7 @@ class _PlaneDraw:
                 self._single_bins(self.law.axes[name]), self.owners, len(bins)
             )
             bins = bins + (singles - self.law.of_extremes[name])
-        return above(bins)
+        return above_levels(bins)
 
     def _whole(self, axis: Axis, deviations: Array) -> Array:
         """The counts above the levels. Large ones have lost their fluctuation."""
@@ -170,7 +190,7 @@ class _PlaneDraw:
             total += gained * (population.z_mean - shrink * axis.levels)
         return total
 
-    def _counts(self, drift: Array | None) -> Statistics:
+    def _counts(self, drift: Array | None) -> LevelCounts:
         """n_Y(c) and n_SZ(c), less this population's part of e(c), or less its n_Z(c)."""
         axes = {name: axis for name, axis in self.law.axes.items() if name != "screen"}
         deviations = {name: self._deviations(name) for name in axes}
@@ -188,14 +208,14 @@ class _PlaneDraw:
                 )
             base, base_deviations = axes["z"].exceedance, deviations["z"]
             base_counts = self._whole(axes["z"], base_deviations)
-        statistics = {}
+        excesses = {}
         for name in ("sy", "sz"):
             own = axes[name].exceedance
             excess = (deviations[name] - base_deviations) + n * own.minus(base)[:, None]
             small = n * np.maximum(own.chance, base.chance) < _WHOLE
             excess[small] = (self._whole(axes[name], deviations[name]) - base_counts)[small]
-            statistics[f"{name}_excess"] = excess
-        return statistics
+            excesses[name] = excess
+        return LevelCounts(sy_excess=excesses["sy"], sz_excess=excesses["sz"])
 
     def _diagonal(self) -> Array:
         """How many coordinates are in the same bin along SY and SZ."""

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from sparsesim.noise import Array, Gaussian, Noise, centred_gamma
-from sparsesim.sparse.reduced.sampler import Population, ReducedSampler
-from sparsesim.sparse.statistics import Statistics
+from sparsesim.noise import Array, Noise, centred_gamma
+from sparsesim.sparse.engines.reduced.sampler import ByPopulation, Constants, Population
+from sparsesim.sparse.model import Model
+from sparsesim.sparse.summaries import CentroidSum, LinearSum, Summary, SupportSum
 
 
 def centred_squares(
@@ -31,10 +33,15 @@ def centred_squares(
 
 
 @dataclass(frozen=True)
-class Sums(ReducedSampler):
+class Sums(ByPopulation):
     """`quadratic` adds the sums that `centroid` needs."""
 
+    draws = frozenset({SupportSum, LinearSum, CentroidSum})
     quadratic: bool
+
+    @classmethod
+    def serving(cls, model: Model, constants: Constants) -> Self:
+        return cls(model, quadratic=CentroidSum in constants)
 
     @property
     def seconds(self) -> float:
@@ -43,7 +50,7 @@ class Sums(ReducedSampler):
     @property
     def exact(self) -> bool:
         linear = self.model.sigma_known and not self.quadratic
-        return linear or isinstance(self.model.noise, Gaussian)
+        return linear or self.model.noise.is_normal
 
     def draw(
         self, rng: np.random.Generator, population: Population, extra: Array, scale: float
@@ -54,9 +61,9 @@ class Sums(ReducedSampler):
         xi = noise.total(rng, n, len(n))
         w = noise.total(rng, n * terms, len(n)) / math.sqrt(terms)
         signal = xi + n * population.linear_mean
-        statistics = {"linear": signal - w / (2 * math.sqrt(m))}
+        summaries: list[Summary] = [LinearSum(signal - w / (2 * math.sqrt(m)))]
         if on_support:
-            statistics["oracle"] = signal
+            summaries.append(SupportSum(signal))
         across = [rng.standard_normal(len(n))] if self.quadratic else []
         squares = np.zeros(len(n))
         if not self.model.sigma_known:
@@ -67,16 +74,15 @@ class Sums(ReducedSampler):
             spread = np.sqrt(np.maximum(n + w_squares - w * w_mean, 0.0))
             products = xi * w_mean + spread * across[0] + (z_mean - a) * w
             variances = 0.0 if self.model.sigma_known else squares + n * z_mean**2
-            statistics["centroid"] = (
-                a * signal + products / math.sqrt(m) + (variances - w_squares) / (2 * m)
-            )
-        return _SumsDraw(statistics, squares)
+            centroid = a * signal + products / math.sqrt(m) + (variances - w_squares) / (2 * m)
+            summaries.append(CentroidSum(centroid))
+        return _SumsDraw(summaries, squares)
 
 
 @dataclass
 class _SumsDraw:
-    statistics: Statistics
+    summaries: list[Summary]
     squares: Array
 
-    def finish(self, drift: Array | None) -> Statistics:
-        return self.statistics
+    def finish(self, drift: Array | None) -> list[Summary]:
+        return self.summaries

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from sparsesim.noise import Array, tail_of
+from sparsesim.sparse.engines.reduced.sampler import Population
 from sparsesim.sparse.model import pooling
-from sparsesim.sparse.reduced.sampler import Population
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(5)
 _PANELS = np.append(np.arange(-6.5, 6.0, 0.5), np.sqrt(36 + 6 * np.arange(250.0)))

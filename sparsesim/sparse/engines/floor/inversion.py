@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import log1p
 
 from sparsesim.noise import Array
-from sparsesim.sparse.floor_term import Terms, null_extremes, terms
+from sparsesim.sparse.engines.floor.term import Terms, null_extremes, terms
 
 _TOLERANCE = 1e-4
 _FIXED_ERROR = 2e-5  # of the steps that halving the grid does not refine

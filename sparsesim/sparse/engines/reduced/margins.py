@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
 from sparsesim.noise import Array, Exceedance, Tail, tail_of
+from sparsesim.sparse.engines.reduced.occupancy import Occupancy
+from sparsesim.sparse.engines.reduced.quadrature import Cuts, Extremes, sz_mean, tabulate
+from sparsesim.sparse.engines.reduced.sampler import Population
 from sparsesim.sparse.model import pooling
-from sparsesim.sparse.reduced.occupancy import Occupancy
-from sparsesim.sparse.reduced.quadrature import Cuts, Extremes, sz_mean, tabulate
-from sparsesim.sparse.reduced.sampler import Population
 
 
 class Axis(NamedTuple):

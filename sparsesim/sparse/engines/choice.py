@@ -1,0 +1,95 @@
+"""Which engine serves some rules in a cell. It is a formula in their parameters, never a timing."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from sparsesim.errors import InputError
+from sparsesim.fields import spell
+from sparsesim.runner.contracts import WORKER_MEMORY
+from sparsesim.sparse.engines.direct import Direct
+from sparsesim.sparse.engines.floor import Quadrature
+from sparsesim.sparse.engines.reduced import reduced_engine
+from sparsesim.sparse.engines.vectors import Vectors
+from sparsesim.sparse.model import Model
+from sparsesim.sparse.rules.rule import RuleInCell
+from sparsesim.sparse.rules.users import VectorFunction
+from sparsesim.twoclass.simulation import Engine
+
+LARGEST_DIRECT = 1e11
+"""Coordinates: one such replicate takes half an hour."""
+LARGEST_DIRECT_TO_PAIR = 5e4
+"""Up to this d, `auto` leaves the reduced engine if only the direct one can pair the rules."""
+_SMALLEST_APPROXIMATE = 1e3
+
+
+def choose(model: Model, rule: RuleInCell, asked: str) -> Engine:
+    """The engine for one rule. `asked` is the config's `engine`."""
+    computable = model.bernoulli and model.sigma_known and asked != "direct"
+    if rule.rule.is_bayes_floor and computable:
+        return Quadrature(model)
+    return _serving(model, [rule], asked)
+
+
+def paired(
+    model: Model, rules: Sequence[RuleInCell], engines: Sequence[Engine], reference: int, asked: str
+) -> list[Engine]:
+    """The rules' `engines` again, with as many as can be on one that also serves the reference."""
+    drawn = [index for index, engine in enumerate(engines) if not isinstance(engine, Quadrature)]
+    if reference not in drawn:
+        return list(engines)
+    direct_anyway = any(engine.name == Direct.name for engine in engines)
+    affordable = direct_anyway or model.d <= LARGEST_DIRECT_TO_PAIR
+    sharing, shared = [reference], engines[reference]
+    for index in drawn:
+        with suppress(InputError):
+            wider = _serving(model, [rules[one] for one in (*sharing, index)], asked)
+            if affordable or wider.name != Direct.name:
+                sharing, shared = [*sharing, index], wider
+    return [shared if index in sharing else own for index, own in enumerate(engines)]
+
+
+def _serving(model: Model, rules: Sequence[RuleInCell], asked: str) -> Engine:
+    """One engine for all the rules. `auto` takes the cheaper one that is accurate."""
+    functions = [rule for rule in rules if isinstance(rule, VectorFunction)]
+    needs = {need for rule in rules for need in rule.needs}
+    reduced = None if functions else reduced_engine(model, needs)
+    if asked == "reduced":
+        if reduced is None:
+            name = rules[0].rule.name
+            raise InputError(f"engine: the reduced engine cannot serve {name}; use auto")
+        if model.d < min(reduced.accurate_from, _SMALLEST_APPROXIMATE):
+            raise InputError(
+                "engine: the reduced engine is approximate here, and needs "
+                f"d ≥ {_SMALLEST_APPROXIMATE:g}; use auto"
+            )
+        return reduced
+    direct = Direct(model)
+    usable = asked == "auto" and reduced is not None and model.d >= reduced.accurate_from
+    if reduced is not None and usable and reduced.seconds < direct.seconds:
+        return reduced
+
+    memory = model.d * sum(need.kind.bytes_per_coordinate for need in needs)
+    remedy = "lower d" if reduced is None else "use engine: auto"
+    if functions:
+        vectors = Vectors(model, rows=any(function.takes_sample for function in functions))
+        remedy += " or m, or set input: mean" if vectors.rows else ""
+        _check_fits(model, memory + vectors.memory, remedy)
+        return vectors
+    if rules[0].rule.is_bayes_floor:
+        remedy = "use engine: auto, support: bernoulli and a known σ"
+    _check_fits(model, memory, remedy)
+    return direct
+
+
+def _check_fits(model: Model, memory: float, remedy: str) -> None:
+    """Refuse to draw every coordinate where one replicate is too large or too slow."""
+    if memory > WORKER_MEMORY:
+        raise InputError(
+            f"it holds whole vectors: at d = {spell(model.d)}, m = {spell(model.m)} it would need "
+            f"more than {WORKER_MEMORY / 1e9:g} GB of memory a worker; {remedy}"
+        )
+    if model.d > LARGEST_DIRECT:
+        raise InputError(
+            f"engine: a direct run at d = {spell(model.d)} could never end (the limit is "
+            f"{LARGEST_DIRECT:g}); {remedy}"
+        )

@@ -1,0 +1,29 @@
+"""The classifiers, a file each. To add one, subclass `ThresholdRule` and name it in `_RULES`."""
+
+from sparsesim.sparse.rules.adaptive import Adaptive
+from sparsesim.sparse.rules.centroid import Centroid
+from sparsesim.sparse.rules.count_ratio import CountRatio
+from sparsesim.sparse.rules.likelihood_ratio import LikelihoodRatio
+from sparsesim.sparse.rules.linear import Linear
+from sparsesim.sparse.rules.max_ratio import MaxRatio
+from sparsesim.sparse.rules.oracle import Oracle
+from sparsesim.sparse.rules.rule import Rule
+from sparsesim.sparse.rules.screened import Screened
+from sparsesim.sparse.rules.selection import Selection
+from sparsesim.sparse.rules.selection_ratio import SelectionRatio
+from sparsesim.sparse.rules.weighted import WEIGHTED
+
+_RULES: tuple[type[Rule], ...] = (
+    Oracle,
+    Linear,
+    Screened,
+    MaxRatio,
+    CountRatio,
+    SelectionRatio,
+    Selection,
+    Adaptive,
+    LikelihoodRatio,
+    Centroid,
+    *WEIGHTED,
+)
+RULES = {rule.name: rule for rule in _RULES}

@@ -1,0 +1,151 @@
+"""What a rule of the sparse study is: its options, the summaries that it reads, and its score."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal, NamedTuple
+
+import numpy as np
+import pydantic
+from scipy.special import ndtri
+
+from sparsesim.errors import InputError
+from sparsesim.experiment.protocol import Classifier
+from sparsesim.fields import Spec, lowered, parse_number
+from sparsesim.noise import Array
+from sparsesim.runner.contracts import Columns, Failure
+from sparsesim.sparse.model import Design
+from sparsesim.sparse.summaries import Need, Summaries
+from sparsesim.twoclass.scores import Scores
+
+
+class Verdict(NamedTuple):
+    """`h1` is whether `score`, the paper's statistic, exceeds `threshold`."""
+
+    h1: bool
+    score: float
+    threshold: float
+
+
+class Rule(Spec):
+    """A classifier. Its fields are its options in a config, and its docstring cites it."""
+
+    name: ClassVar[str]
+    knows_signal: ClassVar[bool] = False
+    """Whether it is told u, or a and k. Such a rule is a benchmark, and not a competitor."""
+    gaussian_only: ClassVar[bool] = False
+    is_bayes_floor: ClassVar[bool] = False
+    """Whether its score is log L of (6.6), whose errors can be computed without sampling."""
+    has_pre_classifier: ClassVar[bool] = False
+    """Whether an infinite score marks a decision made by a first stage. The row counts those."""
+    left_out: ClassVar[float] = 0.0
+    """The constant that `score` leaves out of the paper's statistic, to keep its precision."""
+    tie_margin: ClassVar[float] = 1e-9
+    """With lattice noise a score can equal its cut-off. It must then pass by more than this."""
+
+    def needs(self, design: Design) -> Sequence[Need]:
+        """The summaries that `score` reads."""
+        raise NotImplementedError
+
+    def score(self, summaries: Summaries, design: Design) -> Array:
+        """The statistic of each replicate, shape (replicates,). H1 is decided above `cutoff`."""
+        raise NotImplementedError
+
+    def cutoff(self, design: Design) -> float | None:
+        """The threshold on `score`, or None if a pilot run is to tune it."""
+        return 0.0
+
+    def constants(self, design: Design) -> Columns:
+        """The values that its options take in this cell, for the table."""
+        return {}
+
+    def threshold_columns(self, cutoff: float | None) -> Columns:
+        """How the table reports the cut-off, which is None until a pilot has tuned it."""
+        return {"threshold": None, "threshold_rule": "default"}
+
+    def verdict(self, summaries: Summaries, design: Design) -> Verdict:
+        """The decision on a single replicate."""
+        cutoff = self.cutoff(design)
+        if cutoff is None:
+            raise InputError("threshold: oracle_tuned needs a simulated cell; give a number")
+        score = float(self.score(summaries, design)[0])
+        return Verdict(score > cutoff, score + self.left_out, cutoff + self.left_out)
+
+    def in_cell(self, classifier: Classifier, design: Design, folder: Path) -> "RuleInCell":
+        """What the engines run. A user's own code is looked for in `folder`."""
+        return RuleInCell(self, design)
+
+
+@dataclass(frozen=True)
+class RuleInCell:
+    """A rule with the design that settles its constants. Its `repr` is its identity."""
+
+    rule: Rule
+    design: Design
+
+    @property
+    def needs(self) -> Sequence[Need]:
+        return self.rule.needs(self.design)
+
+    def scores(
+        self, null: Summaries, alternative: Summaries, seeds: np.random.SeedSequence
+    ) -> Scores | Failure:
+        """On a block of replicates under H0 and H1. Only users' code draws from `seeds`."""
+        both = [self.rule.score(summaries, self.design) for summaries in (null, alternative)]
+        if any(np.isnan(scores).any() for scores in both):
+            raise FloatingPointError(f"{self.rule.name} scored NaN")
+        return Scores(null=both[0], alternative=both[1])
+
+
+def _parse_threshold(value: object) -> object:
+    if lowered(value) in ("default", "paper", "oracle_tuned"):
+        return lowered(value)
+    try:
+        return parse_number(value)
+    except InputError:
+        raise InputError(f"{value!r} is not a number, `paper` or `oracle_tuned`") from None
+
+
+class ThresholdRule(Rule):
+    """A rule that takes the option `threshold`.
+
+    The paper fixes its constants only up to rates, at which the rules never fire at any real d.
+    Our defaults were chosen by measurement; docs/sparse.md has the figures.
+    """
+
+    threshold: Annotated[
+        float | Literal["default", "paper", "oracle_tuned"],
+        pydantic.BeforeValidator(_parse_threshold),
+    ] = pydantic.Field(
+        default="default",
+        description="a number, paper, or oracle_tuned (the best cut-off, knowing the cell)",
+    )
+
+    def paper_cutoff(self, design: Design) -> float:
+        return 0.0
+
+    def default_cutoff(self, design: Design) -> float:
+        return self.paper_cutoff(design)
+
+    def cutoff(self, design: Design) -> float | None:
+        match self.threshold:
+            case "default":
+                return self.default_cutoff(design)
+            case "paper":
+                return self.paper_cutoff(design)
+            case "oracle_tuned":
+                return None
+            case given:
+                return given - self.left_out
+
+    def threshold_columns(self, cutoff: float | None) -> Columns:
+        if isinstance(self.threshold, float):
+            return {"threshold": self.threshold, "threshold_rule": "given"}
+        shown = None if cutoff is None else cutoff + self.left_out
+        return {"threshold": shown, "threshold_rule": self.threshold}
+
+
+def null_cutoff(d: float, tests: float) -> float:
+    """What the largest of so many standard normals passes with chance 1/(2·log d), or less."""
+    return float(-ndtri(0.5 / max(math.log(d), 5.0) / tests))

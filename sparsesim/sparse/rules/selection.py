@@ -1,0 +1,38 @@
+"""Selection on the training sample: Δ = max S(c)/√(N² + n_Y(c)) over the levels."""
+
+import numpy as np
+
+from sparsesim.noise import Array
+from sparsesim.runner.contracts import Columns
+from sparsesim.sparse.model import Design
+from sparsesim.sparse.rules.levels import Levels, default_levels
+from sparsesim.sparse.rules.rule import ThresholdRule, null_cutoff
+from sparsesim.sparse.summaries import Need, SelectedSums, Summaries
+
+
+class Selection(ThresholdRule):
+    """ψ_∞ of §4.4, optimal for m = d^γ and for other noise."""
+
+    name = "selection"
+    levels: Levels = None
+
+    def _levels(self, design: Design) -> int:
+        return self.levels or default_levels(design.d)
+
+    def needs(self, design: Design) -> list[Need]:
+        return [Need(SelectedSums, self._levels(design))]
+
+    def score(self, summaries: Summaries, design: Design) -> Array:
+        selected, levels = summaries[SelectedSums], self._levels(design)
+        delta: Array = (selected.z_sum / np.sqrt(levels**2 + selected.count)).max(axis=0)
+        return delta
+
+    def paper_cutoff(self, design: Design) -> float:
+        return 4.0 * self._levels(design)
+
+    def default_cutoff(self, design: Design) -> float:
+        # Given Y, each level's ratio is at most standard normal under H0.
+        return null_cutoff(design.d, self._levels(design))
+
+    def constants(self, design: Design) -> Columns:
+        return {"levels": self._levels(design)}

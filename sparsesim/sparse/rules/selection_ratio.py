@@ -1,0 +1,43 @@
+"""The selection ratio (4.11): Λ*_∞ = max S(c)/√e(c), over √(H + n_Y(c_N))."""
+
+import math
+
+import numpy as np
+
+from sparsesim.noise import Array
+from sparsesim.runner.contracts import Columns
+from sparsesim.sparse.model import Design
+from sparsesim.sparse.rules.levels import Levels, Offset, default_levels, root_expected
+from sparsesim.sparse.rules.rule import ThresholdRule
+from sparsesim.sparse.summaries import Need, SelectedSums, Summaries
+
+
+class SelectionRatio(ThresholdRule):
+    """ψ*_∞ of §4.3, optimal as m grows slowly."""
+
+    name = "selection_ratio"
+    levels: Levels = None
+    H: Offset = None
+
+    def _levels(self, design: Design) -> int:
+        return self.levels or default_levels(design.d)
+
+    def _offset(self, design: Design) -> float:
+        # Under H0 the ratio is at most normal with variance 1/e(c_N), which is about 3.5·T.
+        t = math.sqrt(math.log(design.d))
+        return self.H or max(t, 3.3 * math.sqrt(t))
+
+    def needs(self, design: Design) -> list[Need]:
+        return [Need(SelectedSums, self._levels(design))]
+
+    def score(self, summaries: Summaries, design: Design) -> Array:
+        selected = summaries[SelectedSums]
+        delta: Array = (selected.z_sum / root_expected(design.d, self._levels(design))).max(axis=0)
+        at_last_level: Array = selected.count[-1]
+        return delta / np.sqrt(self._offset(design) + at_last_level)
+
+    def paper_cutoff(self, design: Design) -> float:
+        return self._offset(design)
+
+    def constants(self, design: Design) -> Columns:
+        return {"levels": self._levels(design), "H": self._offset(design)}

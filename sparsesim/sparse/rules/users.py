@@ -1,0 +1,51 @@
+"""A user's own rule, named `module:function` in a config."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from sparsesim.errors import InputError
+from sparsesim.experiment.protocol import Classifier
+from sparsesim.fields import AnyCase
+from sparsesim.sparse.model import Design
+from sparsesim.sparse.rules.rule import RuleInCell, ThresholdRule
+from sparsesim.sparse.summaries import Need
+from sparsesim.twoclass.plugins import Call, Plugin, load
+
+_CALL = Call(positional=("train", "z"), keywords=("sigma", "rng"), extras=("m",))
+
+
+@dataclass(frozen=True)
+class VectorFunction(RuleInCell):
+    """A function of whole vectors, which only the `Vectors` engine can serve."""
+
+    plugin: Plugin
+    takes_sample: bool
+    """Whether `train` is all m rows, and not their mean."""
+
+    @property
+    def needs(self) -> list[Need]:
+        return []
+
+
+class UsersRule(ThresholdRule):
+    """Your own: f(train, z, *, sigma, rng, **options) returns a score."""
+
+    model_config = ConfigDict(extra="allow")
+    name = "your own classifier"
+    tie_margin = 0.0
+    input: Annotated[Literal["sample", "mean"], AnyCase] = Field(
+        default="sample", description="train is the m × d sample, or only its column means"
+    )
+
+    def in_cell(self, classifier: Classifier, design: Design, folder: Path) -> RuleInCell:
+        plugin = load(classifier, folder, _CALL)
+        return VectorFunction(self, design, plugin, takes_sample=self.input == "sample")
+
+    def paper_cutoff(self, design: Design) -> float:
+        raise InputError("your own classifier has no `paper` threshold; give a number")
+
+    def default_cutoff(self, design: Design) -> float:
+        return 0.0

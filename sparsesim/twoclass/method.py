@@ -1,0 +1,77 @@
+"""One classifier in one cell: what a study hands to the shared rows."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sparsesim.errors import InputError
+from sparsesim.experiment.protocol import Classifier, Settings
+from sparsesim.fields import spell
+from sparsesim.runner.contracts import Columns, Ledger, Total
+from sparsesim.twoclass.plugins import warning_note
+from sparsesim.twoclass.risk import ErrorCounts, RiskTally
+from sparsesim.twoclass.simulation import Engine, Judge, Simulation
+
+Shortfall = Callable[[Total[RiskTally]], float]
+"""How many times more replicates a total needs; at most 1 when it has enough."""
+
+
+class Method:
+    """A classifier, the engine that serves it, and its constants. A study gives it a `judge`."""
+
+    simulated = True
+    """False where the risks are computed, and no replicate is drawn."""
+    pilot_replicates = 0
+    """Drawn first to settle the judge, as for a tuned threshold."""
+    result_names: Sequence[str] = (*ErrorCounts(0, 0, 0).columns(1, prior=0.5),)
+    """The result columns that a row has even if it fails."""
+
+    def __init__(self, classifier: Classifier, engine: Engine, settings: Settings) -> None:
+        self.classifier, self.engine, self.settings = classifier, engine, settings
+        if self.simulated and not settings.replicates:
+            raise InputError("replicates: must be at least 1")
+
+    @property
+    def seconds(self) -> float:
+        """Core-seconds for all its replicates."""
+        return self.engine.seconds * (self.settings.replicates + self.pilot_replicates)
+
+    @property
+    def constants(self) -> Columns:
+        """The constants that the classifier was given in this cell, for the table."""
+        return {}
+
+    @property
+    def columns(self) -> Columns:
+        """What the table says of the classifier before any work."""
+        options = dict(self.classifier.options)
+        asked = sorted(self.classifier.options.model_fields_set, key=str.lower)
+        return {
+            "prior": self.settings.prior,
+            "classifier": self.classifier.label,
+            "rule": self.classifier.name,
+            "options": " ".join(f"{key}={spell(options[key])}" for key in asked),
+            **self.constants,
+            "engine": self.engine.name,
+        }
+
+    def judge(self, ledger: Ledger) -> Judge:
+        """The rule with its decision settled. Only a pilot needs the `ledger`."""
+        raise NotImplementedError
+
+    def measure(self, ledger: Ledger, shortfall: Shortfall | None) -> Total[RiskTally]:
+        """The tally of all its replicates, or of as many as `shortfall` needs."""
+        sampler = Simulation(self.engine)
+        return ledger.total(sampler, self.judge(ledger), self.settings.replicates, shortfall)
+
+    def results(self, ledger: Ledger, total: Total[Any]) -> Columns:
+        """The result columns."""
+        columns: Columns = total.tally.columns(total.replicates, self.settings.prior)
+        note = warning_note(total.tally.warnings)
+        return with_note({"replicates": total.replicates, **columns}, note)
+
+
+def with_note(columns: Columns, note: str) -> Columns:
+    """The columns, with `note` after any that they have."""
+    if not note:
+        return columns
+    return columns | {"note": f"{columns['note']}; {note}" if columns.get("note") else note}

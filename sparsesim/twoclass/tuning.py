@@ -1,0 +1,79 @@
+"""`threshold: oracle_tuned`: the cut-off of least Bayes risk on a pilot run of the cell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparsesim.runner.contracts import Ledger
+from sparsesim.twoclass.scores import Scores
+from sparsesim.twoclass.simulation import Engine, Simulation
+
+_ONE_TASK = 2.0  # seconds: a quicker pilot runs as one block, which keeps only its cut-off
+
+
+def best_cutoff(scores: NDArray[np.float64], prior: float) -> float:
+    """The threshold of least Bayes risk on scores under H0 (row 0) and H1 (row 1).
+
+    It lies midway between scores that differ by more than rounding.
+    """
+    values = np.unique(scores)
+    apart = np.diff(values) > 1e-12 * np.maximum(np.abs(values[1:]), np.median(np.abs(scores)))
+    margin = np.maximum(1.0, np.abs(values[[0, -1]]))
+    middles = (values[:-1] / 2 + values[1:] / 2)[apart]
+    cuts = np.concatenate([[values[0] - margin[0]], middles, [values[-1] + margin[1]]])
+    accepted = [np.searchsorted(np.sort(one), cuts, side="right") for one in scores]
+    loss = (1 - prior) * accepted[1] - prior * accepted[0]
+    best = np.flatnonzero(loss <= loss.min() + 1e-9)
+    return float(cuts[best[len(best) // 2]])
+
+
+@dataclass(frozen=True)
+class _Pilot:
+    """Keeps a block's scores, shape (2, replicates); or with a `prior`, only their best cut-off."""
+
+    rules: tuple[Any]
+    prior: float | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.rules[0]!r} pilot {self.prior!r}"
+
+    def tally(self, scores: Scores) -> Any:
+        finite = np.clip([scores.null, scores.alternative], -1e307, 1e307)
+        return finite if self.prior is None else [best_cutoff(finite, self.prior)]
+
+    def read(self, fields: Sequence[Any]) -> NDArray[np.float64]:
+        return np.array(fields)
+
+
+@dataclass(frozen=True)
+class _WholePilot:
+    """An engine whose one replicate is a whole pilot."""
+
+    engine: Engine
+    replicates: int
+    name = "pilot"
+
+    @property
+    def key(self) -> str:
+        return f"{self.replicates} of {self.engine.key}"
+
+    @property
+    def seconds(self) -> float:
+        return self.replicates * self.engine.seconds
+
+    def run(self, seeds: np.random.SeedSequence, size: int, rules: Sequence[Any]) -> Sequence[Any]:
+        return self.engine.run(seeds, self.replicates, rules)
+
+
+def tune(ledger: Ledger, engine: Engine, rule: object, replicates: int, prior: float) -> float:
+    """The threshold from a pilot of so many replicates, whose stream ignores the seed."""
+    whole = _WholePilot(engine, replicates)
+    if whole.seconds <= _ONE_TASK:
+        (cutoff,) = ledger.pilot(Simulation(whole), _Pilot((rule,), prior), 1)
+        return float(cutoff[0])
+    blocks = ledger.pilot(Simulation(engine), _Pilot((rule,)), replicates)
+    return best_cutoff(np.hstack(blocks), prior)
