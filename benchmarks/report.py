@@ -10,9 +10,9 @@ from measuring import report
 
 import sparsesim
 from sparsesim.report.check import check
+from sparsesim.report.opening import read_table
 from sparsesim.report.plot import draw
 from sparsesim.report.summary import summarise
-from sparsesim.report.table import read_table
 
 TARGETS = {"read": 2.5, "summary": 4, "check": 6, "plot": 6}  # times pandas.read_csv
 GROWTH = 12  # for ten times the rows

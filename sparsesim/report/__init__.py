@@ -1,1 +1,4 @@
-"""Plots, summaries and the regression check. Everything here works from result tables alone."""
+"""Figures, summaries and the regression check, from result tables alone.
+
+Nothing here knows a study: each declares what it needs as a `presentation.Presentation`.
+"""

@@ -4,14 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sparsesim.errors import InputError
 from sparsesim.fields import counted
-from sparsesim.report.comparisons import Outcome, compare, has_result
+from sparsesim.report.comparisons import Comparison, Equal
 from sparsesim.report.labels import printable
 from sparsesim.report.matching import pair_rows
+from sparsesim.report.metrics import metrics_of
+from sparsesim.report.opening import read_table
 from sparsesim.report.significance import POWER
-from sparsesim.report.table import Table, read_table
+from sparsesim.report.table import RULE, Table
 
 MOST_LISTED = 200
 
@@ -39,19 +42,16 @@ def check(
         )
     partner = pair_rows(expected, actual)
     paired = np.flatnonzero(partner >= 0)
-    old, new = expected.take(paired), actual.take(partner[paired])
-    usable = has_result(old) & has_result(new)
-    outcome = Outcome()
-    if usable.any():
-        outcome = compare(old.take(usable), new.take(usable), None if exact else alpha)
+    failures = _failures(actual, partner[paired], paired) | _failures(expected, paired, paired)
+    rows = np.setdiff1d(paired, list(failures)).astype(int)
+    outcome = Comparison(expected.take(rows), actual.take(partner[rows]), None if exact else alpha)
+    if len(rows):
+        _run_tests(outcome)
 
-    rows, failed = paired[usable], np.flatnonzero(~usable)
     faults = {
         "moved": {rows[row]: "; ".join(what) for row, what in sorted(outcome.moved.items())},
         "missing": dict.fromkeys(np.flatnonzero(partner < 0), f"not in {actual.name}"),
-        "failed": dict(
-            zip(paired[failed], _reasons(old.take(failed), new.take(failed)), strict=True)
-        ),
+        "failed": failures,
     }
     details = [line for fault, found in faults.items() for line in _listed(expected, fault, found)]
     if extra := len(actual) - len(set(partner[paired])):
@@ -68,20 +68,37 @@ def check(
     return Verdict(True, f"check passed: {total} matched {standard}", details)
 
 
-def _reasons(old: Table, new: Table) -> list[str]:
-    return [
-        f"no result in {new.name}: {later}" if fine else f"no result in {old.name}: {earlier}"
-        for fine, earlier, later in zip(
-            has_result(old), old.text("note"), new.text("note"), strict=True
-        )
-    ]
+def _run_tests(comparison: Comparison) -> None:
+    """Run each metric's test. Those that can raise a false alarm share its chance equally."""
+    metrics = metrics_of(comparison.old).items()
+    tests = {name: metric.test for name, metric in metrics if metric.test}
+    if comparison.level:
+        random = sum(not isinstance(test, Equal) for test in tests.values())
+        comparison.level /= len(comparison.old) * max(1, random)
+    with np.errstate(over="ignore", invalid="ignore"):  # intervals may be unbounded
+        for name, test in tests.items():
+            test(comparison, name)
+
+
+def _failures(table: Table, rows: NDArray[np.intp], expected: NDArray[np.intp]) -> dict[int, str]:
+    """Why each of `rows` that lacks a result does so, by its position in the `expected` table."""
+    if table.unknown:
+        failed = ~np.isin(table.text("crossing"), ["found", "none", "below"])
+    else:
+        counts = [np.isnan(table.numbers(f"errors{h}", required=False)) for h in (0, 1)]
+        failed = np.isnan(table.numbers(next(iter(metrics_of(table))))) | (counts[0] != counts[1])
+    notes = table.text("note")[rows][failed[rows]]
+    reasons = [f"no result in {table.name}: {note}" for note in notes]
+    return dict(zip(expected[failed[rows]].tolist(), reasons, strict=True))
 
 
 def _listed(table: Table, fault: str, found: dict[int, str]) -> list[str]:
     if not found:
         return []
     shown = list(found)[:MOST_LISTED]
-    naming = {"classifier", *(table.varying or table.keys)}
+    naming = {"classifier", *(table.varying or set(table.keys) - {"rule"})}
+    if table.group_ids(RULE).max() > table.group_ids(["classifier"]).max():  # labels are shared
+        naming.update(RULE)
     keys = [key for key in table.keys if key in naming]
     lines = []
     for row, values in zip(shown, table.asked.iloc[shown][keys].to_numpy(), strict=True):
@@ -103,7 +120,7 @@ def _differing_keys(expected: Table, actual: Table) -> list[str]:
     return lines
 
 
-def _sensitivity(outcome: Outcome) -> list[str]:
+def _sensitivity(outcome: Comparison) -> list[str]:
     finite = outcome.detectable[np.isfinite(outcome.detectable)]
     lines = []
     if len(finite):

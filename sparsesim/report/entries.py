@@ -5,7 +5,7 @@ import math
 from sparsesim.report import labels
 
 
-def mse_entry(value: float, low: float, high: float) -> str:
+def mean(value: float, low: float, high: float) -> str:
     """The value ± the longer side of its interval, to two digits of that error, rounded up."""
     error = max(value - low, high - value)
     if not error > 1e-6 * abs(value) or not math.isfinite(error):
@@ -19,8 +19,8 @@ def mse_entry(value: float, low: float, high: float) -> str:
     return f"({text})×{labels.power_of_ten(exponent)}" if exponent else text
 
 
-def risk_entry(value: float, low: float, high: float) -> str:
-    """Risks keep a fixed point: to three places, or as many as the error needs."""
+def rate(value: float, low: float, high: float) -> str:
+    """Rates keep a fixed point: to three places, or as many as the error needs."""
     error = max(value - low, high - value)
     if not 5e-7 < error <= 1:
         return f"{value:.4f}"
@@ -28,6 +28,7 @@ def risk_entry(value: float, low: float, high: float) -> str:
     return f"{value:.{places}f} ± {math.ceil(error * 10**places - 1e-9) / 10**places:.{places}f}"
 
 
-def crossing_entry(value: float, low: float, high: float) -> str:
+def with_limits(value: float, low: float, high: float) -> str:
+    """For an interval that may be far from symmetric; `?` is a limit that was not found."""
     ends = [labels.number(end) if math.isfinite(end) else "?" for end in (low, high)]
     return f"{labels.number(value)} ({ends[0]} to {ends[1]})"

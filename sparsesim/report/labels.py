@@ -3,41 +3,18 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sparsesim.report.table import RULE, Table
 
 FLOOR_LABEL = "Bayes floor"
-TUNED = "†"
-TUNED_NOTE = f"{TUNED} oracle-tuned: the threshold was chosen knowing the true parameters"
+_TUNED = "†"
 
-_NAMES = {
-    "beta": "β",
-    "beta_star": "β*",
-    "gamma": "γ",
-    "sigma": "σ",
-    "sigma_known": "σ known",
-    "prior": "π",
-    "x1": "x₁",
-    "x_star": "x*",
-    "effect_size": "a/σ",
-    "r_d": "R_d",
-    "boundary_ratio": "signal / boundary",
-    "n1": "n₁",
-    "n2": "n₂",
-    "delta": "δ",
-    "sigma_w": "σ_w",
-    "bayes_risk": "Bayes risk",
-    "max_risk": "max risk",
-    "type1": "type I error",
-    "type2": "type II error",
-}
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
-def name_of(key: str) -> str:
-    """The papers' symbol for a column, or else its name."""
-    return _NAMES.get(key, key)
+def name_of(table: Table, key: str) -> str:
+    """The study's symbol for a column, or else its name."""
+    return table.presentation.names.get(key, "π" if key == "prior" else key)
 
 
 def power_of_ten(exponent: int) -> str:
@@ -63,23 +40,20 @@ def value(text: str) -> str:
         return printable(text)
 
 
-def setting(key: str, text: str) -> str:
-    """One key with its value: `d = 10⁶`, `σ unknown`."""
-    if key == "sigma_known":
-        return "σ known" if text == "true" else "σ unknown"
-    return f"{name_of(key)} = {value(text)}"
-
-
 def settings(table: Table, keys: Iterable[str]) -> list[str]:
-    """`keys` with the values that they have in the first row."""
-    row = table.asked.iloc[0]
-    return [setting(key, row[key]) for key in keys if row[key]]
+    """`keys` with the values that they have in the first row: `d = 10⁶`, `σ unknown`."""
+    row, phrases = table.asked.iloc[0], table.presentation.phrases
+    return [
+        phrases.get((key, row[key]), f"{name_of(table, key)} = {value(row[key])}")
+        for key in keys
+        if row[key]
+    ]
 
 
 def fixed_settings(table: Table) -> list[str]:
     """What every row has in common."""
     varying = {*table.varying, *RULE, "solve_for", "metric", "target_risk"}
-    return settings(table, [key for key in table.keys if key not in varying])
+    return list(filter(None, settings(table, [key for key in table.keys if key not in varying])))
 
 
 def printable(text: str) -> str:
@@ -87,25 +61,29 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def is_floor(table: Table) -> NDArray[np.bool_]:
-    """The rows that hold the least Bayes risk of any rule."""
-    floor = (table.text("rule") == "likelihood_ratio") & (table.text("engine") == "quadrature")
-    return np.asarray(floor & (table.text("metric") != "max_risk"))
+def is_floor(table: Table, metric: str) -> bool:
+    """Whether these rows are the floor, which bounds no risk but the Bayes risk."""
+    bounded = table.text("metric") == "bayes_risk" if table.unknown else metric != "max_risk"
+    rates = metric in ("type1", "type2")
+    return not rates and bool((table.presentation.is_floor(table) & bounded).all())
 
 
-def is_tuned(table: Table) -> NDArray[np.bool_]:
-    return np.asarray(table.text("threshold_rule") == "oracle_tuned")
+def tuned_note(table: Table) -> list[str]:
+    """The footnote for the mark that `rule_label` gives, if some row has it."""
+    note = f"{_TUNED} oracle-tuned: the threshold was chosen knowing the true parameters"
+    return [note] if "oracle_tuned" in table.text("threshold_rule") else []
 
 
-def rule_label(table: Table, result: str) -> str:
-    """The name of one classifier's rows. The floor bounds no risk but the Bayes risk."""
-    label = printable(table.text("classifier")[0])
-    if (result == "bayes_risk" or table.kind == "solve") and is_floor(table).all():
-        return FLOOR_LABEL if label == "likelihood_ratio" else f"{label} ({FLOOR_LABEL})"
-    return f"{label} {TUNED}" if is_tuned(table).any() else label
+def rule_label(table: Table, metric: str) -> str:
+    """The name of one classifier's rows."""
+    first = table.take(np.array([0]))
+    label = printable(first.text("classifier")[0])
+    if is_floor(table, metric):
+        return FLOOR_LABEL if label == first.text("rule")[0] else f"{label} ({FLOOR_LABEL})"
+    return f"{label} {_TUNED}" if tuned_note(table) else label
 
 
-def phrases(table: Table, keys: Sequence[str], result: str) -> list[str]:
-    """The name of a panel or a curve: its classifier first, if that is among `keys`."""
-    rule = [rule_label(table, result)] if "classifier" in keys else []
-    return rule + settings(table, [key for key in keys if key != "classifier"])
+def title(table: Table, keys: Sequence[str], metric: str) -> list[str]:
+    """The phrases that name a panel or a curve: its classifier first, if that is among `keys`."""
+    rule = [rule_label(table, metric)] if "classifier" in keys else []
+    return list(filter(None, rule + settings(table, [key for key in keys if key != "classifier"])))

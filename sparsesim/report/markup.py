@@ -20,15 +20,25 @@ class Listing:
     header: Sequence[str]
     columns: Sequence[Sequence[str]]
     stubs: int
-    notes: Sequence[str]
+    notes: Sequence[str] = ()
+    best: str = ""
+    """What the entries of type `Best` are; it follows "An asterisk marks"."""
+
+    def footnotes(self, mark: str) -> list[str]:
+        return [f"{mark} marks {self.best}", *self.notes] if self.best else list(self.notes)
+
+
+def aligned(header: Sequence[str], columns: Sequence[Sequence[str]]) -> list[str]:
+    """The lines of a plain table: its header, a line of dashes, and the entries."""
+    padded = _padded([[name, *column] for name, column in zip(header, columns, strict=True)])
+    lines = ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
+    return [lines[0], "  ".join("-" * len(column[0]) for column in padded), *lines[1:]]
 
 
 def as_text(listing: Listing) -> str:
-    columns = _marked(listing, str, "{} *")
-    lines = ["  ".join(line).rstrip() for line in zip(*_padded(columns), strict=True)]
-    rule = "  ".join("-" * max(map(len, column)) for column in columns)
-    above, below = ([_fill(line) for line in part] for part in (listing.caption, listing.notes))
-    return "\n".join([*above, "", lines[0], rule, *lines[1:], "", *below]).strip() + "\n"
+    lines = aligned(listing.header, [column[1:] for column in _marked(listing, str, "{} *")])
+    above, below = map(_fill, listing.caption), map(_fill, listing.footnotes("An asterisk"))
+    return "\n".join([*above, "", *lines, "", *below]).strip() + "\n"
 
 
 def _fill(line: str) -> str:
@@ -41,7 +51,7 @@ def as_markdown(listing: Listing) -> str:
     lines = [f"| {' | '.join(line)} |" for line in zip(*columns, strict=True)]
     rule = f"|{'|'.join('-' * (len(column[0]) + 2) for column in columns)}|"
     table = "\n".join([lines[0], rule, *lines[1:]])
-    parts = [*map(_markdown, listing.caption), table, *map(_markdown, listing.notes)]
+    parts = [*map(_markdown, listing.caption), table, *map(_markdown, listing.footnotes("Bold"))]
     return "\n\n".join(parts) + "\n"
 
 
@@ -50,7 +60,7 @@ def as_latex(listing: Listing) -> str:
     columns = _padded(_marked(listing, _latex, r"\textbf{{{}}}"))
     lines = [" & ".join(line) + r" \\" for line in zip(*columns, strict=True)]
     alignment = "l" * listing.stubs + "r" * (len(columns) - listing.stubs)
-    caption = _latex(" ".join([*listing.caption, *listing.notes]))
+    caption = _latex(" ".join([*listing.caption, *listing.footnotes("Bold")]))
     return "\n".join([
         r"\begin{table}", r"\centering", rf"\caption{{{caption}}}",
         rf"\begin{{tabular}}{{{alignment}}}",

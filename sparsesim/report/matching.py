@@ -5,10 +5,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sparsesim.errors import InputError
-from sparsesim.report.table import Floats, Table
+from sparsesim.report.table import RULE, Floats, Mask, Table
 
 
-def agree(a: Floats, b: Floats, relative: float) -> NDArray[np.bool_]:
+def agree(a: Floats, b: Floats, relative: float) -> Mask:
     """Whether numbers are equal to `relative`, both empty, or equal once one has been rounded."""
     same = np.isclose(a, b, rtol=relative, atol=0, equal_nan=True)
     for i in np.flatnonzero(~same):
@@ -32,18 +32,21 @@ def rounding_error(values: Floats) -> Floats:
 
 def pair_rows(expected: Table, actual: Table) -> NDArray[np.intp]:
     """For each expected row, the position of the actual row that asks the same; −1 if none."""
-    studies = [f"{table.text('study')[0]} {table.kind}" for table in (expected, actual)]
-    if studies[0] != studies[1]:
-        names = [" ".join(dict.fromkeys(study.split())) for study in studies]
+    kinds = [
+        f"{table.text('study')[0].lower()} table"
+        + f" solved for {table.unknown}" * bool(table.unknown)
+        for table in (expected, actual)
+    ]
+    if kinds[0] != kinds[1]:
         raise InputError(
-            f"{expected.name} is a {names[0]} table and {actual.name} a {names[1]} table;"
+            f"{expected.name} is a {kinds[0]} and {actual.name} a {kinds[1]};"
             " compare two runs of one config"
         )
     keys = list(dict.fromkeys([*expected.asked.columns, *actual.asked.columns]))
     sides = [table.asked.reindex(columns=keys, fill_value="") for table in (expected, actual)]
     both = pd.concat(sides, ignore_index=True)
     for key in keys:
-        if key != "classifier":
+        if key not in RULE:
             renamed = _rounded_values(*(set(side[key].to_numpy()) for side in sides))
             if renamed:
                 both[key] = [renamed.get(value, value) for value in both[key].to_numpy()]

@@ -2,63 +2,61 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from sparsesim import studies
 from sparsesim.errors import InputError
-from sparsesim.report import boundary, labels
-from sparsesim.report.crosstab import Crosstab
-from sparsesim.report.entries import crossing_entry, mse_entry, risk_entry
-from sparsesim.report.estimates import estimates, goal, metric_of
+from sparsesim.report import labels, listings
+from sparsesim.report.crosstab import Crosstab, clear_leaders
 from sparsesim.report.markup import FORMATS, Best, Listing
-from sparsesim.report.table import Floats, Table, read_table
+from sparsesim.report.metrics import RATES, choose_metric, meaning, metrics_of
+from sparsesim.report.opening import Source, read_table, told_apart
+from sparsesim.report.table import Mask, Table
+from sparsesim.report.where import Where
 
-_BENCHMARKS = ("oracle", "likelihood_ratio")  # they know u, or a and p, so they do not compete
-_NOTED = "‡"
-_MOST_NOTES = 10
+_MOST_SENTENCES = 12
 
 
 def summarise(
-    path: str | Path, style: str = "text", where: Sequence[str] = (), metric: str | None = None
+    table: Source, format: str = "text", where: Where = None, metric: str | None = None
 ) -> str:
-    """The text of `sparsesim summary`, in one of the styles in `FORMATS`."""
-    table = read_table(path).where(where)
-    mark = "An asterisk" if style == "text" else "Bold"
-    if table.kind != "bridge":
-        listing = _by_classifier(table, metric_of(table, metric and table.resolve(metric)), mark)
-    elif metric:
-        raise InputError("--metric does not apply to a bridge table; leave it out")
-    else:
-        listing = _bridge(table, mark)
-    return FORMATS[style](listing)
+    """The text of `sparsesim summary`, for a DataFrame or a path: text, markdown or latex."""
+    if format not in FORMATS:
+        raise InputError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
+    opened = told_apart(read_table(table, where))
+    metric = metric and opened.resolve(metric)
+    if opened.presentation.listing:
+        return FORMATS[format](opened.presentation.listing(opened, metric))
+    metric = choose_metric(opened, metric)
+    parts = [_by_classifier(opened, metric)]
+    if opened.unknown and metric not in RATES:
+        if np.isfinite(opened.numbers("type1", required=False)).any():
+            parts.append(_error_rates(opened))
+        parts[-1] = replace(parts[-1], notes=[*parts[-1].notes, *_sentences(opened)])
+    return "\n".join(map(FORMATS[format], parts))
 
 
-def _by_classifier(table: Table, result: str, mark: str) -> Listing:
-    keys = sorted(table.varying, key=lambda key: key == "k_factor")
-    grid = Crosstab.of(table, result)
-    notes = []
-    if "k_factor" in keys:
-        grid = grid.with_worst(table.group_ids(keys[:-1]))
-        notes.append("Each line marked worst is the worst case over k_factor.")
-    stubs = _stubs(table.take(grid.source), keys)
-    if "k_factor" in keys:
-        stubs["k_factor"] = np.where(grid.worst, "worst", stubs["k_factor"]).tolist()
-    if table.kind == "solve":
-        limit = pd.Series(boundary.boundary_in(table, result))
-        per_row = limit.groupby(table.group_ids(keys)).transform("first").to_numpy()
-        if np.isfinite(per_row).any():
-            stubs[boundary.LABEL] = _numbers(np.where(grid.worst, np.nan, per_row[grid.source]))
+def _by_classifier(table: Table, metric: str) -> Listing:
+    declared, worst_over = metrics_of(table)[metric], table.presentation.worst_over
+    grid = Crosstab.of(table, metric, worst_over)
+    stubs = _stubs(table, grid)
+    for boundary in table.presentation.boundaries(table) if table.unknown else ():
+        values = pd.Series(boundary.at_rows(table, metric))
+        in_cell = values.groupby(table.group_ids(table.varying)).transform("first").to_numpy()
+        if np.isfinite(in_cell).any():
+            stubs[boundary.label] = listings.numbers(
+                np.where(grid.worst, np.nan, in_cell[grid.source])
+            )
 
     rules = table.split(["classifier"])
-    competes = np.array([rule.text("rule")[0] not in _BENCHMARKS for rule in rules])
-    best = grid.clear_leaders(competes)
-    entry = crossing_entry if table.kind == "solve" else risk_entry
+    best, best_note = _best(table, metric, grid, rules)
     columns = []
     for j in range(len(rules)):
         texts = [
-            word if math.isnan(value) else entry(value, low, high) + f" {_NOTED}" * noted
+            word if math.isnan(value) else declared.entry(value, low, high) + listings.NOTED * noted
             for value, low, high, word, noted in zip(
                 *grid.values[:, :, j].tolist(), grid.words[:, j], grid.noted[:, j].tolist(),
                 strict=True,
@@ -66,91 +64,82 @@ def _by_classifier(table: Table, result: str, mark: str) -> Listing:
         ]  # fmt: skip
         columns.append([Best(t) if b else t for t, b in zip(texts, best[:, j], strict=True)])
 
-    if competes.sum() > 1:
-        aside = "" if competes.all() else " Rules that know the true signal do not compete."
-        notes.append(
-            f"{mark} marks the best rule, where its interval lies below those of all others.{aside}"
-        )
-    if labels.is_tuned(table).any():
-        notes.append(labels.TUNED_NOTE + ".")
-    errors = ", with 95% intervals" if table.kind == "solve" else " ± its Monte Carlo error (95%)"
+    notes = [f"{note}." for note in labels.tuned_note(table)]
+    if grid.worst.any():
+        notes.append(f"Each line marked worst is the worst case over {worst_over}.")
+    errors = " ± its Monte Carlo error (95%)" if np.isfinite(grid.values[1]).any() else ""
+    if table.unknown and metric not in RATES:
+        errors = ", with 95% intervals"
     return Listing(
-        _caption(table, f"{goal(table, result)}{errors}."),
-        [*stubs, *(labels.rule_label(rule, result) for rule in rules)],
-        [*stubs.values(), *columns],
-        len(stubs),
-        notes + _search_range(table) + _row_notes(table, result),
+        caption=listings.caption(table, f"{meaning(table, metric)}{errors}."),
+        header=[*stubs, *(labels.rule_label(rule, metric) or declared.label for rule in rules)],
+        columns=[*stubs.values(), *columns],
+        stubs=len(stubs),
+        notes=notes + _search_range(table) + listings.row_notes(table, metric),
+        best=best_note,
     )
 
 
-def _bridge(table: Table, mark: str) -> Listing:
-    keys = table.varying
-    stubs = _stubs(table, keys)
-    amse, gain = table.numbers("amse"), table.numbers("gain")
-    columns = {
-        "λ": _numbers(table.numbers("lambda_used")),
-        "AMSE": [text or "failed" for text in _numbers(amse, 6)],
-        "OLS": _numbers(table.numbers("amse_ols"), 6),
-        "gain": _numbers(gain),
-        "expansion": _numbers(table.numbers("amse_expansion"), 6),
-    }
-    notes = []
-    if "q" in keys:
-        loss = pd.Series(np.where(np.isnan(gain), amse, -gain))  # the gain keeps more digits
-        cells = loss.groupby(table.group_ids([key for key in keys if key != "q"]))
-        near_least = loss - cells.transform("min") <= 1e-7 * loss.abs()
-        alone = near_least.groupby(cells.ngroup()).transform("sum") == 1
-        for row in np.flatnonzero(near_least & alone & (cells.transform("count") > 1)):
-            columns["AMSE"][row] = Best(columns["AMSE"][row])
-        notes.append(f"{mark} marks the q with the least AMSE.")
-    caption = "Asymptotic mean squared error (AMSE) with its gain over OLS."
-    wanted = table.numbers("replicates") != 0
-    if wanted.any():
-        caption = f"{caption[:-1]}, and the simulated MSE ± its Monte Carlo error (95%)."
-        columns["MSE"] = [
-            ("failed" if simulated else "") if math.isnan(mse) else mse_entry(mse, low, high)
-            for mse, low, high, simulated in zip(
-                *estimates(table, "mse").tolist(), wanted, strict=True
-            )
-        ]
-    if (noted := table.text("note") != "").any():
-        columns[""] = [_NOTED * has_note for has_note in noted.tolist()]
-    columns = {name: entries for name, entries in columns.items() if any(entries)}
-    return Listing(
-        _caption(table, caption),
-        [*stubs, *columns],
-        [*stubs.values(), *columns.values()],
-        len(stubs),
-        notes + _row_notes(table, "amse"),
-    )
-
-
-def _numbers(values: Floats, digits: int = 4) -> list[str]:
-    return ["" if math.isnan(value) else labels.number(value, digits) for value in values.tolist()]
-
-
-def _stubs(cells: Table, keys: Sequence[str]) -> dict[str, list[str]]:
-    stubs = {}
-    for key in keys:
-        column = cells.asked[key].tolist()
-        shown = {value: labels.value(value) for value in set(column)}
-        if len(set(shown.values())) < len(shown):
-            shown = {value: labels.printable(value) for value in shown}
-        stubs[labels.name_of(key)] = [shown[value] for value in column]
+def _stubs(table: Table, grid: Crosstab) -> dict[str, list[str]]:
+    """The columns that name each line's cell."""
+    worst_over = table.presentation.worst_over
+    keys = sorted(table.varying, key=lambda key: key == worst_over)
+    stubs = listings.stubs(table.take(grid.source), keys)
+    if grid.worst.any():
+        last = list(stubs)[-1]
+        stubs[last] = np.where(grid.worst, "worst", stubs[last]).tolist()
     return stubs
 
 
-def _caption(table: Table, what: str) -> list[str]:
-    replicates = table.numbers("replicates")
-    used = np.unique(replicates[replicates > 0])
-    effort = []
-    if len(used):
-        span = " to ".join(f"{count:,.0f}" for count in sorted({used[0], used[-1]}))
-        effort = [
-            f"at most {span} replicates a point" if table.kind == "solve" else f"{span} replicates"
-        ]
-    settings = ", ".join([*labels.fixed_settings(table), *effort])
-    return [what, f"{settings}."] if settings else [what]
+def _best(table: Table, metric: str, grid: Crosstab, rules: Sequence[Table]) -> tuple[Mask, str]:
+    """The entries to mark, and the footnote that says what the mark means."""
+    direction, study = metrics_of(table)[metric].best, table.text("study")[0].lower()
+    known = studies.load(study).classifiers if len(rules) > 1 and study in studies.STUDIES else {}
+    classes = [known.get(rule.text("rule")[0]) for rule in rules]
+    competes = np.array([not getattr(rule, "knows_signal", False) for rule in classes])
+    if not direction or competes.sum() < 2:
+        return np.zeros_like(grid.noted), ""
+    entered = (grid.words != "") & competes
+    values, interval = grid.values, "interval"
+    if metric == "bayes_risk" and table.reference:
+        # A paired difference is far more precise than either risk, but says nothing of maxima.
+        differences = Crosstab.of(table, "difference", table.presentation.worst_over).values
+        complete = ~(np.isnan(differences).any(axis=0) & entered).any(axis=1) & ~grid.worst
+        values = np.where(complete[:, None], differences, values)
+        interval = f"interval for the difference from {labels.printable(table.reference)}"
+    if direction == "highest":
+        values = -values[[0, 2, 1]]
+    side = "below" if direction == "lowest" else "above"
+    aside = "" if competes.all() else " Rules that know the true signal do not compete."
+    note = f"the best rule, where its {interval} lies {side} those of all others.{aside}"
+    return clear_leaders(values, entered), note
+
+
+def _error_rates(table: Table) -> Listing:
+    """What the answers of `solve` cost under each hypothesis."""
+    first, second = (Crosstab.of(table, rate, worst_over=None) for rate in RATES)
+    stubs, rules = _stubs(table, first), table.split(["classifier"])
+    columns = [
+        ["" if math.isnan(a) else f"{a:#.2g}, {b:#.2g}" for a, b in zip(*rates, strict=True)]
+        for rates in zip(first.values[0].T.tolist(), second.values[0].T.tolist(), strict=True)
+    ]
+    return Listing(
+        caption=["Type I and type II error at that answer."],
+        header=[*stubs, *(labels.rule_label(rule, "bayes_risk") for rule in rules)],
+        columns=[*stubs.values(), *columns],
+        stubs=len(stubs),
+    )
+
+
+def _sentences(table: Table) -> list[str]:
+    """Each answer in words, if the study has them."""
+    if not (sentence := table.presentation.sentence):
+        return []
+    if len(table) > _MOST_SENTENCES:
+        return [f"To read the answers as sentences, pick up to {_MOST_SENTENCES} with --where."]
+    rows = table.rows.to_dict("records")
+    said = (sentence({str(name): value for name, value in row.items()}) for row in rows)
+    return [labels.printable(text) for text in said if text]
 
 
 def _search_range(table: Table) -> list[str]:
@@ -158,27 +147,8 @@ def _search_range(table: Table) -> list[str]:
     missed = table.take(np.isin(table.text("crossing"), ["none", "below"]))
     if not len(missed):
         return []
-    ranges = set(
-        zip(*(_numbers(missed.numbers(f"search_{end}")) for end in ("low", "high")), strict=True)
-    )
-    if len(ranges) > 1:
+    ends = [set(listings.numbers(missed.numbers(end))) for end in ("search_low", "search_high")]
+    if max(map(len, ends)) > 1:
         return ["The table's search_low and search_high columns give each row's search range."]
-    low, high = ranges.pop()
-    name = "m" if table.text("solve_for")[0] == "m" else labels.name_of("x1")
-    return [f"The search range was {name} = {low} to {high}."]
-
-
-def _row_notes(table: Table, result: str) -> list[str]:
-    """Each distinct note once, under the name of its classifier."""
-    rules, notes = table.text("classifier"), table.text("note")
-    shown = np.where(np.isnan(table.numbers(result)), "For ", f"{_NOTED} ")
-    distinct = list(
-        dict.fromkeys(zip(shown[notes != ""], rules[notes != ""], notes[notes != ""], strict=True))
-    )
-    lines = [
-        labels.printable(f"{mark}{rule or 'some rows'}: {note.removesuffix('.')}.")
-        for mark, rule, note in distinct[:_MOST_NOTES]
-    ]
-    if len(distinct) > _MOST_NOTES:
-        lines.append("The table's note column has more.")
-    return lines
+    searched = next(iter(metrics_of(table).values())).label
+    return [f"The search range was {searched} = {ends[0].pop()} to {ends[1].pop()}."]

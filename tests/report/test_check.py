@@ -131,7 +131,8 @@ NO_CROSSING = {"crossing": "none", "x1": None, "x1_low": None, "x1_high": None}
         ("bridge", change_at(4, amse=lambda v: v * 1.0001), "q=1.5: amse"),
         ("bridge", change_at(2, gain=lambda v: v * 1.05), "q=2: gain"),
         ("bridge", change_at(0, mse=lambda v: v * 1.5), "q=1: mse"),
-        ("bridge", change_at(0, mse=None, note="no convergence"), "failed: .* no convergence"),
+        ("bridge", change_at(0, amse=None, note="no convergence"), "failed: .* no convergence"),
+        ("bridge", change_at(0, mse=None), "q=1: mse .* -> empty"),
     ],
 )
 def test_a_fault_is_named(name, change, line, cli, table, edited):
@@ -168,8 +169,8 @@ def test_too_few_replicates_are_called_out(table):
 def test_refusals(cli, table, edited, tmp_path):
     (tmp_path / "link.csv").symlink_to(table("phase"))
     assert "same file" in cli("check", table("phase"), "link.csv", status=2).stderr
-    assert "a spiked risk table" in cli("check", table("phase"), table("spiked"), status=2).stderr
-    assert "solve table" in cli("check", table("phase"), table("solve"), status=2).stderr
+    assert "a spiked table" in cli("check", table("phase"), table("spiked"), status=2).stderr
+    assert "solved for signal" in cli("check", table("phase"), table("solve"), status=2).stderr
     wrong = edited(table("phase"), change_at(2, errors0=501))
     assert "line 4: errors0 = 501" in cli("check", table("phase"), wrong, status=2).stderr
     for alpha in ("0", "1", "nan"):

@@ -8,7 +8,7 @@ from matplotlib.text import Text
 
 from sparsesim.errors import InputError
 from sparsesim.report.plot import draw
-from sparsesim.report.scale import Scale
+from sparsesim.report.plot.scale import Scale
 
 
 @pytest.fixture
@@ -113,7 +113,7 @@ def test_characters_that_the_font_lacks_are_drawn_as_code_points(table, edited, 
 
 def test_a_number_too_large_to_draw_is_refused(table, edited, tmp_path):
     path = edited(table("curves"), lambda frame: frame.assign(bayes_risk_high=1e308))
-    with pytest.raises(InputError, match=r"line 2: bayes_risk_high cannot be 1e\+308"):
+    with pytest.raises(InputError, match=r"line 2: bayes_risk_high is '1e\+308'"):
         draw(path, tmp_path / "f.png")
 
 
@@ -124,8 +124,7 @@ def test_a_solve_table_against_beta_and_against_d(drawn, table):
         "linear",
         "max_ratio",
         "boundary, d → ∞",
-        "above the panel",
-        "no crossing",
+        "never reaches the target",
     ]
     [(beta, x1)] = black(figure.axes[2])
     assert x1 == pytest.approx(phi(beta), abs=1e-6)
@@ -140,7 +139,7 @@ def test_a_solve_table_against_beta_and_against_d(drawn, table):
 
 
 def test_sample_sizes_and_the_spiked_study(drawn):
-    assert legend(drawn("solve_m")) == ["linear", "selection", "no crossing"]
+    assert legend(drawn("solve_m")) == ["linear", "selection", "never reaches the target"]
     axes = drawn("spiked").axes[0]
     assert (axes.get_xlabel(), axes.get_xticklabels()[-1].get_text()) == ("d", "10¹²")
 
@@ -168,7 +167,7 @@ def test_panel_puts_the_other_keys_in_the_legend(drawn):
     ],
 )
 def test_the_spacing_spreads_the_values(values, spacing):
-    assert Scale.of("d", np.array(values, dtype=float)).spacing == spacing
+    assert Scale.of(np.array(values, dtype=float)).spacing == spacing
 
 
 @pytest.mark.parametrize(

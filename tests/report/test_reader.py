@@ -10,8 +10,8 @@ import pytest
 from sparsesim.errors import InputError
 from sparsesim.report import reader
 from sparsesim.report.check import check
+from sparsesim.report.opening import read_table
 from sparsesim.report.summary import summarise
-from sparsesim.report.table import read_table
 
 
 def flags_in_capitals(text):
@@ -177,7 +177,7 @@ def test_random_damage_gives_a_result_or_a_message(table, tmp_path):
     ],
 )
 def test_where(conditions, rows, table):
-    assert len(read_table(table("awkward")).where(conditions)) == rows
+    assert len(read_table(table("awkward"), conditions)) == rows
 
 
 @pytest.mark.parametrize(
@@ -186,7 +186,7 @@ def test_where(conditions, rows, table):
 )
 def test_where_says_what_is_wrong(condition, message, table):
     with pytest.raises(InputError, match=message):
-        read_table(table("phase")).where([condition])
+        read_table(table("phase"), [condition])
 
 
 @pytest.mark.parametrize("formatted", ["1,000,000", "1 000 000", "60%", "#REF!"])

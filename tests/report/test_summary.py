@@ -7,7 +7,7 @@ import subprocess
 import pandas as pd
 import pytest
 
-from sparsesim.report.entries import mse_entry, risk_entry
+from sparsesim.report.entries import mean, rate
 from sparsesim.report.labels import number
 from sparsesim.report.summary import summarise
 
@@ -39,9 +39,9 @@ def test_each_entry_is_the_tables_and_covers_its_interval(metric, table):
 
 
 def test_entries_show_the_digits_that_the_error_allows():
-    assert risk_entry(0.12345, 0.1200, 0.1276) == "0.123 ± 0.005"
-    assert risk_entry(0.00012, 0.00009, 0.00016) == "0.00012 ± 0.00004"
-    assert mse_entry(2.0123e-8, 1.9e-8, 2.1e-8) == "(2.01 ± 0.12)×10⁻⁸"
+    assert rate(0.12345, 0.1200, 0.1276) == "0.123 ± 0.005"
+    assert rate(0.00012, 0.00009, 0.00016) == "0.00012 ± 0.00004"
+    assert mean(2.0123e-8, 1.9e-8, 2.1e-8) == "(2.01 ± 0.12)×10⁻⁸"
 
 
 def test_the_worst_case_over_k_factor(table):

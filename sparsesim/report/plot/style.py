@@ -14,10 +14,13 @@ from sparsesim.storage.files import write_atomically
 
 # Okabe and Ito's palette, which survives colour blindness, less its yellow and black.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777")
-_MARKERS = "osDPX"  # triangles mark points that are off the panel
+_MARKERS = "osDP^"
 
-BOUNDARY: dict[str, Any] = {"color": "black", "linewidth": 1.4, "linestyle": "-"}
-FLOOR: dict[str, Any] = {"color": "black", "linewidth": 1.2, "linestyle": (0, (4, 2))}
+BOUNDARIES: list[dict[str, Any]] = [  # the first, and a second beside it
+    {"color": "black", "linewidth": 1.4, "linestyle": "-"},
+    {"color": "black", "linewidth": 1.0, "linestyle": (0, (6, 1.5, 1, 1.5))},
+]
+FLOOR: dict[str, Any] = {"color": "black", "linewidth": 1.2, "linestyle": (0, (4, 2)), "zorder": 3}
 
 _RC = {
     "text.parse_math": False,  # labels are users' text
@@ -56,9 +59,12 @@ def legible(label: str) -> str:
     return "".join(c if drawable(ord(c)) else f"[U+{ord(c):04X}]" for c in label)
 
 
-def series_style(index: int) -> dict[str, Any]:
-    """Colour and marker of the `index`-th curve; 35 in a row all differ."""
-    return {"color": _COLOURS[index % len(_COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
+class Palette(dict[str, dict[str, Any]]):
+    """The colour and marker of each label, which it keeps in every panel. 35 labels all differ."""
+
+    def __missing__(self, label: str) -> dict[str, Any]:
+        colour, marker = _COLOURS[len(self) % len(_COLOURS)], _MARKERS[len(self) % len(_MARKERS)]
+        return self.setdefault(label, {"color": colour, "marker": marker})
 
 
 def figure_format(path: Path) -> str:
@@ -72,7 +78,5 @@ def save(figure: Figure, path: Path) -> None:
     extension = figure_format(path)
     dpi = min(200, 6000 / max(figure.get_size_inches()))
     buffer = io.BytesIO()
-    figure.savefig(
-        buffer, format=extension, dpi=dpi, metadata=_UNDATED[extension], bbox_inches="tight"
-    )
+    figure.savefig(buffer, format=extension, dpi=dpi, metadata=_UNDATED[extension])
     write_atomically(path, buffer.getvalue())

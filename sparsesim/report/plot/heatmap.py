@@ -1,4 +1,4 @@
-"""Phase diagrams: risk as colour over two keys, under the boundary and the Bayes floor."""
+"""Phase diagrams: a metric as colour over two keys, under the boundary and the Bayes floor."""
 
 from collections.abc import Sequence
 
@@ -12,62 +12,73 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from sparsesim.report import boundary, labels
-from sparsesim.report.layout import Panel, columns_for
-from sparsesim.report.panels import Sheet
-from sparsesim.report.scale import Scale
-from sparsesim.report.style import BOUNDARY, FLOOR
+from sparsesim.report import labels
+from sparsesim.report.metrics import meaning, metrics_of
+from sparsesim.report.plot.layout import Panel
+from sparsesim.report.plot.scale import Scale
+from sparsesim.report.plot.sheet import Sheet
+from sparsesim.report.plot.style import BOUNDARIES, FLOOR
+from sparsesim.report.presentation import Metric
 from sparsesim.report.table import Floats, Table
-from sparsesim.sparse.cell import SIGNALS
 
 FLOOR_LEVEL = 0.1
 _FAILED = "0.6"
-# The dark ends are cut off, so that black lines show on every colour.
-_COLOURS = ListedColormap(colormaps["RdYlBu_r"](np.linspace(0.1, 0.88, 256)))
 
 
 def figure(table: Table, panels: Sequence[Panel], metric: str) -> Figure:
-    bayes = metric == "bayes_risk"
-    titles = [labels.phrases(p.table, ["classifier", *p.title_keys], metric) for p in panels]
-    scales = [[Scale.of(key, p.table.numbers(key)) for key in (p.x, p.y)] for p in panels]
+    study, values = table.presentation, table.numbers(metric)
+    titles = [labels.title(p.table, ["classifier", *p.title_keys], metric) for p in panels]
     grids = {tuple((key, *np.unique(p.table.numbers(key))) for key in (p.x, p.y)) for p in panels}
-    sheet = Sheet(titles, columns_for(table, panels), size=(1.75, 1.65), shared=len(grids) == 1)
-    risks = table.numbers(metric)
-    top = 0.5 if bayes or not (risks > 0.55).any() else 1.0
-    colours = ScalarMappable(Normalize(0, top), _COLOURS.with_extremes(bad=_FAILED))
+    sheet = Sheet(table, titles, panels[0].title_keys, size=(2.0, 1.95), shared=len(grids) == 1)
+    colours = _colours(metrics_of(table)[metric], values[np.isfinite(values)])
+    boundaries = study.boundaries(table)
     floors = {
-        _cell(panel): panel.table.take(labels.is_floor(panel.table))
+        _cell(panel): panel.table
         for panel in panels
-        if bayes and {panel.x, panel.y} & set(SIGNALS) and labels.is_floor(panel.table).any()
+        if metric == "bayes_risk"
+        and {panel.x, panel.y} & set(study.signals)
+        and labels.is_floor(panel.table, metric)
     }
     legend: dict[str, Artist] = {}
-    for index, (axes, panel, (across, up)) in enumerate(
-        zip(sheet.axes, panels, scales, strict=True)
-    ):
+    for index, (axes, panel) in enumerate(zip(sheet.axes, panels, strict=True)):
+        across, up = (Scale.of(panel.table.numbers(key)) for key in (panel.x, panel.y))
         _paint(axes, panel, across, up, panel.table.numbers(metric), colours)
-        turn = -1 if panel.x in SIGNALS else 1  # both lines give the signal against the other key
-        x, y = boundary.boundary_curve(panel.table, *(panel.x, panel.y)[::turn])[::turn]
-        if len(x):
-            (legend[boundary.LABEL],) = axes.plot(across.position(x), up.position(y), **BOUNDARY)
+        turn = -1 if panel.x in study.signals else 1  # each line gives the signal against the other
+        for boundary, look in zip(boundaries, BOUNDARIES, strict=False):
+            x, y = boundary.curve(panel.table, *(panel.x, panel.y)[::turn])[::turn]
+            if len(x):
+                (legend[boundary.label],) = axes.plot(across.position(x), up.position(y), **look)
         if (floor := floors.get(_cell(panel))) is not None:
             places = across.position(floor.numbers(panel.x)), up.position(floor.numbers(panel.y))
             contour = _contour(floor.numbers(metric), *places[::turn])
             if np.isfinite(contour[1]).sum() > 1:
                 (legend[f"Bayes floor at {FLOOR_LEVEL}"],) = axes.plot(*contour[::turn], **FLOOR)
-        sheet.label(index, across.label, up.label)
-    if np.isnan(risks).any():
+        sheet.label(index, labels.name_of(table, panel.x), labels.name_of(table, panel.y))
+    if np.isnan(values).any():
         legend["no result"] = Patch(color=_FAILED)
-    length = min(1.0, 2.6 / sheet.height)
-    bar = sheet.figure.colorbar(
+    sheet.figure.colorbar(
         colours,
-        cax=sheet.figure.add_axes(
-            (1 + 0.15 / sheet.width, (1 - length) / 2, 0.11 / sheet.width, length)
-        ),
-        extend="max" if (risks > top).any() else "neither",
-        label=labels.name_of(metric),
-    )
-    bar.outline.set_visible(False)
-    return sheet.finish(table, legend)
+        ax=sheet.axes,
+        shrink=min(1.0, 3 / sheet.figure.get_figheight()),
+        pad=0.05 / sheet.figure.get_figwidth(),
+        extend="max" if (values > (colours.norm.vmax or 0)).any() else "neither",
+        label=meaning(table, metric),
+    ).outline.set_visible(False)
+    return sheet.finish(legend)
+
+
+def _colours(metric: Metric, values: Floats) -> ScalarMappable:
+    """Blue for good and red for bad, without the dark ends, on which black lines would not show."""
+    limits = np.append(values, metric.span or [0] * (not len(values)))
+    low, high = limits.min(), limits.max()
+    if metric.signed:
+        high = max(-low, high) or 0.1
+        low = -high
+    elif metric.span and high <= 1.1 * max(metric.span):  # by Monte Carlo error
+        high = max(metric.span)
+    shades = colormaps["RdBu_r" if metric.signed else "RdYlBu_r"](np.linspace(0.11, 0.89, 255))
+    palette = ListedColormap(shades[::-1] if metric.best == "highest" else shades)
+    return ScalarMappable(Normalize(low, high), palette.with_extremes(bad=_FAILED))
 
 
 def _cell(panel: Panel) -> tuple[str, ...]:
@@ -85,7 +96,7 @@ def _edges(centres: Floats) -> Floats:
 
 
 def _paint(
-    axes: Axes, panel: Panel, across: Scale, up: Scale, risks: Floats, colours: ScalarMappable
+    axes: Axes, panel: Panel, across: Scale, up: Scale, values: Floats, colours: ScalarMappable
 ) -> None:
     """Each column of cells has its own edges, so the signals may differ from one β to the next."""
     x, y = across.position(panel.table.numbers(panel.x)), up.position(panel.table.numbers(panel.y))
@@ -100,7 +111,7 @@ def _paint(
     axes.add_collection(
         PolyCollection(
             corners.transpose(2, 0, 1),  # type: ignore[arg-type]
-            facecolors=colours.to_rgba(np.ma.masked_invalid(risks[order])),
+            facecolors=colours.to_rgba(np.ma.masked_invalid(values[order])),
             linewidths=0,
             antialiaseds=False,
             rasterized=True,

@@ -4,9 +4,7 @@ Against σw (or δ, with scaled noise) they show the gain over OLS and its expan
 the AMSE with the best q marked; against δ, the phase transition.
 """
 
-import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,16 +14,16 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from sparsesim.errors import InputError
-from sparsesim.report.estimates import estimates
-from sparsesim.report.labels import name_of, number, power_of_ten, settings
-from sparsesim.report.panels import Sheet, View, split
-from sparsesim.report.scale import Scale
-from sparsesim.report.style import series_style
+from sparsesim.report.labels import name_of, number, settings
+from sparsesim.report.metrics import metrics_of
+from sparsesim.report.plot.scale import Scale
+from sparsesim.report.plot.sheet import Sheet, refuse_crowded
+from sparsesim.report.plot.style import Palette
+from sparsesim.report.presentation import View
 from sparsesim.report.table import Floats, Table
 
 _AXES = {"sigma_w": "sigma_w", "delta": "delta", "q": "q", "penalty": "lambda_used", "d": "d"}
 """The keys that can go across, in order of preference, and the column that places each."""
-_METRICS = {"amse": "AMSE", "gain": "gain over OLS"}
 _SIMULATED = {"amse": "mse", "gain": "mse_gain"}
 
 _POINT: dict[str, Any] = {"linestyle": "none", "markersize": 3.5, "markeredgewidth": 0.8}
@@ -45,11 +43,8 @@ class _Pen:
     """Draws in the looks above, and remembers which were used for the legend."""
 
     def __init__(self) -> None:
-        self.styles: dict[str, dict[str, Any]] = {}
+        self.palette = Palette()
         self.used: set[str] = set()
-
-    def colour(self, label: str) -> str:
-        return str(self.styles.setdefault(label, series_style(len(self.styles)))["color"])
 
     def draw(self, axes: Axes, look: str, x: Floats, y: Floats, colour: str) -> None:
         shown = np.isfinite(x + y)
@@ -66,7 +61,7 @@ class _Pen:
     def legend(self) -> dict[str, Artist]:
         curves = {
             label: Line2D([], [], color=style["color"], linewidth=2.5)
-            for label, style in self.styles.items()
+            for label, style in self.palette.items()
             if label
         }
         used = (look for look in _LOOKS if look in self.used)
@@ -77,22 +72,22 @@ def figure(table: Table, view: View) -> Figure:
     x = _across(table, view)
     metric = _metric(table, view, x)
     panel_keys, curve_keys = _arrange(table, view, x)
-    panels = split(table, panel_keys)
+    refuse_crowded(table, panel_keys, "panels")
+    panels = table.split(panel_keys)
     own_heights = metric == "amse" and x in ("q", "penalty", "d")  # where the curves are shallow
-    last = table.asked[panel_keys[-1]].nunique() if len(panel_keys) > 1 else 0
     titles = [_name(panel, panel_keys) for panel in panels]
-    sheet = Sheet(titles, last if 1 < last <= 4 else None, shared=not own_heights)
-    across = Scale.of(x, table.numbers(_AXES[x]), "log" if metric == "gain" and x != "q" else None)
+    sheet = Sheet(table, titles, panel_keys, shared=not own_heights)
+    across = Scale.of(table.numbers(_AXES[x]), "log" if metric == "gain" and x != "q" else None)
     pen = _Pen()
     for index, (axes, panel) in enumerate(zip(sheet.axes, panels, strict=True)):
-        panel, label = _magnified(panel) if own_heights else (panel, _METRICS[metric])
         up = _height(panel if own_heights else table, metric, x)
         across.apply(axes.xaxis)
         up.apply(axes.yaxis, up.limits(0.06))
         if x == "delta" and across.low <= 1 <= across.high:
             pen.rule(axes, "phase transition, δ = 1", float(across.position(1.0)), "0.25")
-        for curve in split(panel, curve_keys, "curves"):
-            colour = pen.colour(", ".join(_name(curve, curve_keys)))
+        refuse_crowded(panel, curve_keys, "curves")
+        for curve in panel.split(curve_keys):
+            colour = pen.palette[", ".join(_name(curve, curve_keys))]["color"]
             curve = curve.take(curve.numbers(_AXES[x]).argsort())
             positions = across.position(curve.numbers(_AXES[x]))
             _draw_theory(pen, axes, curve, positions, up, metric, colour)
@@ -104,8 +99,8 @@ def figure(table: Table, view: View) -> Figure:
                 same = {"q", "coefficients", "penalty", "d"}.issuperset(curve_keys)
                 if (ols <= axes.get_ylim()[1]).any():
                     pen.draw(axes, "OLS", positions, ols, "0.25" if same else colour)
-        sheet.label(index, "λ" if x == "penalty" else name_of(x), label)
-    return sheet.finish(_captioned(table), pen.legend(), _notes(table, metric, across, x))
+        sheet.label(index, name_of(table, _AXES[x]), metrics_of(table)[metric].label)
+    return sheet.finish(pen.legend(), _notes(table, metric, across, x))
 
 
 def _across(table: Table, view: View) -> str:
@@ -146,36 +141,21 @@ def _name(table: Table, keys: Sequence[str]) -> list[str]:
     return [phrase.removeprefix("coefficients = ") for phrase in settings(table, keys)]
 
 
-def _magnified(panel: Table) -> tuple[Table, str]:
-    """Errors that share their first digits, measured from a round level; and the axis label."""
-    columns = {name: panel.numbers(name) for name in ("amse", "mse", "mse_low", "mse_high")}
-    values = np.concatenate(list(columns.values()))
-    values = values[np.isfinite(values)]
-    if not len(values) or not 0 < np.ptp(values) < 0.01 * values.max():
-        return panel, "AMSE"
-    power = -math.floor(math.log10(np.ptp(values)))
-    level = round(float(values.max()), power - 1)
-    columns["amse_ols"] = panel.numbers("amse_ols")
-    shifted = {name: (column - level) * 10.0**power for name, column in columns.items()}
-    label = f"(AMSE − {number(level, 12)}) × {power_of_ten(power)}"
-    return replace(panel, rows=panel.rows.assign(**shifted)), label
-
-
 def _height(table: Table, metric: str, x: str) -> Scale:
     theory = table.numbers(metric)
-    simulated = estimates(table, _SIMULATED[metric])
+    simulated = table.interval(_SIMULATED[metric])
     if metric == "gain":
         values = np.append(theory, simulated[2])
         # LASSO's gain can be exponentially small, and must not flatten the others.
         power_laws = theory[np.isfinite(table.numbers("gain_order")) & (theory > 0)]
         floor = power_laws.min() / 30 if len(power_laws) else np.nanmax(theory) * 1e-12
-        return Scale.of(metric, np.where(values > 0, np.maximum(values, floor), np.nan), "log")
+        return Scale.of(np.where(values > 0, np.maximum(values, floor), np.nan), "log")
     values = np.append(theory, simulated)
     if x == "delta" and table.numbers("delta").min() <= 1:
-        return Scale.of(metric, np.append(values, 0.0), "linear")
+        return Scale.of(np.append(values, 0.0), "linear")
     shown = values[np.isfinite(values)]
     wide = x != "q" and len(shown) and 0 < 20 * shown.min() < shown.max()
-    return Scale.of(metric, values, "log" if wide else "linear")
+    return Scale.of(values, "log" if wide else "linear")
 
 
 def _draw_theory(
@@ -191,7 +171,7 @@ def _draw_simulation(
     pen: _Pen, axes: Axes, curve: Table, x: Floats, up: Scale, metric: str, colour: str
 ) -> None:
     """Points with bars; where a logarithmic axis cannot hold the interval, its upper end."""
-    middle, low, high = up.position(estimates(curve, _SIMULATED[metric]))
+    middle, low, high = up.position(curve.interval(_SIMULATED[metric]))
     open_ended = np.isnan(low) & ~np.isnan(high)
     bars = np.isfinite(x + low + high)
     axes.vlines(x[bars], low[bars], high[bars], color=colour, linewidth=0.8)
@@ -216,16 +196,8 @@ def _mark_best(pen: _Pen, axes: Axes, curve: Table, up: Scale, colour: str) -> N
         pen.rule(axes, "q*, best at low noise", limit, "0.45")
 
 
-def _captioned(table: Table) -> Table:
-    """The table without the keys that a caption need not repeat."""
-    plain = [key for key in ("paired", "scaled_noise") if key in table.asked]
-    return replace(table, asked=table.asked.drop(columns=plain))
-
-
 def _notes(table: Table, metric: str, across: Scale, x: str) -> Sequence[str]:
     notes = []
-    if (table.text("scaled_noise") == "true").all():
-        notes.append("The noise is divided by √δ")
     values = table.numbers(metric)
     missing = np.isnan(values + across.position(table.numbers(_AXES[x])))
     if hidden := int((missing | ((values <= 0) & (metric == "gain"))).sum()):

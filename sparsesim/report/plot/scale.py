@@ -13,7 +13,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from sparsesim.report.labels import name_of, number, power_of_ten
+from sparsesim.report.labels import number, power_of_ten
 from sparsesim.report.table import Floats
 
 Spacing = Literal["linear", "log", "loglog"]
@@ -23,13 +23,12 @@ Spacing = Literal["linear", "log", "loglog"]
 class Scale:
     """An axis for numbers from `low` to `high`."""
 
-    label: str
     spacing: Spacing
     low: float
     high: float
 
     @classmethod
-    def of(cls, key: str, values: Floats, spacing: Spacing | None = None) -> "Scale":
+    def of(cls, values: Floats, spacing: Spacing | None = None) -> "Scale":
         """The scale for a column. By default, the spacing that spreads its values most evenly."""
         distinct = np.unique(values[np.isfinite(values)])
         if spacing == "log":
@@ -37,7 +36,7 @@ class Scale:
         if not len(distinct):
             distinct = np.ones(1)
         low, high = float(distinct[0]), float(distinct[-1])
-        return cls(name_of(key), spacing or _even_spacing(distinct), low, high)
+        return cls(spacing or _even_spacing(distinct), low, high)
 
     def position(self, values: ArrayLike) -> Floats:
         """NaN for a value that a logarithmic scale cannot show."""
@@ -66,12 +65,12 @@ class Scale:
             plain = low > -3.5 and high < 3.9
             return whole, [number(10**e) if plain else power_of_ten(round(e)) for e in whole]
         if self.spacing == "log" and high - low >= 0.7:
-            values = np.outer(10.0 ** np.arange(math.floor(low), high), [1, 3]).ravel()
+            values = np.outer(10.0 ** np.arange(math.floor(low), high), [1, 2, 5]).ravel()
         elif self.spacing == "log":
             values = _round_values(10**low, 10 ** min(high, 308))
         else:
             values = _round_values(low, high)
-        return self.position(values), [number(value, 6) for value in values]
+        return self.position(values), [number(value, 12) for value in values]
 
 
 def _round_values(low: float, high: float, integer: bool = False) -> Floats:

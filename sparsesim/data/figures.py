@@ -1,0 +1,48 @@
+"""How the reports show the table that `evaluate` writes."""
+
+import math
+
+from sparsesim.report import entries, labels, listings
+from sparsesim.report.comparisons import Equal
+from sparsesim.report.markup import Listing
+from sparsesim.report.metrics import choose_metric, metrics_of
+from sparsesim.report.presentation import Metric, Presentation
+from sparsesim.report.table import Table
+
+
+def _rate(value: float, low: float, high: float) -> str:
+    return f"{value:.3f}" + ("" if math.isnan(low + high) else f" ({low:.3f} to {high:.3f})")
+
+
+def _listing(table: Table, metric: str | None) -> Listing:
+    """A line per classifier and training size, with every metric or the one asked for."""
+    metrics, columns = metrics_of(table), {}
+    for name in [choose_metric(table, metric)] if metric else metrics:
+        columns[metrics[name].label] = [
+            "" if math.isnan(value) else metrics[name].entry(value, low, high)
+            for value, low, high in table.interval(name).T.tolist()
+        ]
+    stubs = {"classifier": [labels.printable(label) for label in table.text("classifier")]}
+    stubs |= listings.stubs(table, table.varying)
+    columns = stubs | {name: column for name, column in columns.items() if any(column)}
+    bracketed = ", with 95% intervals in brackets" if "error_rate_low" in table else ""
+    return Listing(
+        caption=listings.caption(table, f"Cross-validated results{bracketed}."),
+        header=list(columns),
+        columns=list(columns.values()),
+        stubs=len(stubs),
+        notes=listings.row_notes(table, "error_rate"),
+    )
+
+
+# The data are fixed and the splits are seeded, so a rerun has no Monte Carlo error to allow for.
+PRESENTATION = Presentation(
+    metrics={
+        "error_rate": Metric("error rate", _rate, Equal(), span=(0, 0.1)),
+        "balanced_error": Metric("balanced error", _rate, test=None, span=(0, 0.1)),
+        "auc": Metric("AUC", _rate, Equal(), span=(0.5, 1)),
+        "selected": Metric("features selected", entries.mean, test=None, span=(0,)),
+    },
+    names={"train_size": "training samples a class"},
+    listing=_listing,
+)

@@ -1,0 +1,143 @@
+"""From a file or a DataFrame to a `Table`, with the presentation that its study declares."""
+
+import importlib
+import importlib.util
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from sparsesim import studies
+from sparsesim.errors import InputError
+from sparsesim.report.metrics import metrics_of
+from sparsesim.report.presentation import Presentation
+from sparsesim.report.reader import read_csv
+from sparsesim.report.table import RULE, Table
+from sparsesim.report.where import Where, select
+
+Source = str | os.PathLike[str] | pd.DataFrame
+
+
+def read_table(source: Source, where: Where = None) -> Table:
+    """The rows that `where` picks from a table of run, sweep, solve or evaluate.
+
+    A row that is there twice with the same results counts once.
+    """
+    if isinstance(source, pd.DataFrame):
+        name, rows = "the DataFrame", _as_if_read(source)
+    elif isinstance(source, str | os.PathLike):
+        name, rows = os.fspath(source), read_csv(Path(source).expanduser())
+    else:
+        raise InputError(f"a table is a DataFrame or a path, not a {type(source).__name__}")
+    if "error_rate" in rows and "study" not in rows:  # as version 0.1 wrote it
+        rows = rows.assign(study="evaluate", keys="classifier")
+    for column, role in (("study", "what made it"), ("keys", "what each row was asked for")):
+        if column not in rows:
+            raise InputError(
+                f"{name} is not a result table: it has no `{column}` column, which says {role};"
+                " give a table from run, sweep, solve or evaluate, with that column kept"
+            )
+    table = _without_remarks(Table(name, Presentation(), rows, asked=rows[[]]))
+    if not len(table):
+        raise InputError(f"{name} has a header but no rows")
+    table = select(table, where)
+    for column in ("study", "solve_for"):
+        values = table.text(column)
+        if (other := values != values[0]).any():
+            fault = f"{column} is {values[other][0]!r} after {values[0]!r}"
+            raise table.refusal(other, f"{fault}; keep one header and one kind of table in a file")
+    presentation = _presentation(table.text("study")[0].lower())
+    return _without_repeats(replace(table, presentation=presentation, asked=_asked(table)))
+
+
+def told_apart(table: Table) -> Table:
+    """Where joined tables give one label to several rules or options, a label for each."""
+    keys = [key for key in RULE if key in table.asked]
+    variants = table.asked[keys].drop_duplicates()
+    if "classifier" not in keys or variants["classifier"].is_unique:
+        return table
+    labels = []
+    for _, variant in variants.iterrows():
+        namesakes = variants[variants["classifier"] == variant["classifier"]]
+        details = [variant[key] or "defaults" for key in keys if namesakes[key].nunique() > 1]
+        labels.append(variant["classifier"] + f" ({', '.join(details)})" * bool(details))
+    distinct = np.array(labels, dtype=object)[table.group_ids(keys)]
+    references = table.text("compare_with")
+    shared = variants["classifier"][variants["classifier"].duplicated()]
+    references[np.isin(references, shared)] = ""  # which of the namesakes, the table does not say
+    return replace(
+        table,
+        rows=table.rows.assign(classifier=distinct, compare_with=references),
+        asked=table.asked.assign(classifier=distinct),
+    )
+
+
+def _presentation(study: str) -> Presentation:
+    """`X.figures` goes with the module `X.study`."""
+    module = {**studies.STUDIES, "evaluate": "sparsesim.data.study"}.get(study)
+    figures = module and module.removesuffix("study") + "figures"
+    if not figures or not importlib.util.find_spec(figures):
+        return Presentation()
+    declared: Presentation = importlib.import_module(figures).PRESENTATION
+    return declared
+
+
+def _as_if_read(frame: pd.DataFrame) -> pd.DataFrame:
+    """With the names and line numbers that it would have, were it saved and read."""
+    rows = frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
+    rows = rows.rename(columns=lambda name: str(name).lower()).set_axis(range(2, len(rows) + 2))
+    rows = rows.loc[:, ~rows.columns.duplicated()]
+    labels = rows.filter(["classifier", "compare_with"])
+    return rows.assign(**labels.replace(r"^'(?=[-+=@])", "", regex=True))
+
+
+def _without_remarks(table: Table) -> Table:
+    """Without the lines that a user typed in, such as a total: they do not name the study."""
+    study, has_keys = table.text("study"), table.text("keys") != ""
+    if has_keys.all() or not has_keys.any():
+        return table
+    return table.take(has_keys | (study == study[has_keys][0]))
+
+
+def _asked(table: Table) -> pd.DataFrame:
+    codes, distinct = pd.factorize(table.text("keys"))
+    key_lists = [keys.lower().split() for keys in distinct]
+    for code, keys in enumerate(key_lists):
+        if "classifier" in keys and "rule" in table:  # a label may hide it
+            keys.append("rule")
+        lacking = [key for key in keys if key not in table]
+        if lacking or not keys:
+            fault = f"the column {lacking[0]!r} is missing" if keys else "the line is cut short"
+            raise table.refusal(codes == code, f"{fault}; restore it or run the config again")
+    columns = {}
+    for key in dict.fromkeys(key for keys in key_lists for key in keys):
+        listed = np.array([key in keys for keys in key_lists])[codes]
+        columns[key] = values = np.where(listed, table.text(key), "")
+        if key not in RULE and table.rows[key].dtype.kind != "f":
+            # A key's value is a name or a number; anything else is a number that was formatted.
+            table.take(np.isin(values, [v for v in set(values) if not v[:1].isalpha()])).numbers(
+                key
+            )
+    return pd.DataFrame(columns, index=table.rows.index, dtype=object)
+
+
+def _without_repeats(table: Table) -> Table:
+    metrics = metrics_of(table)
+    repeated = table.asked.duplicated().to_numpy()
+    if not repeated.any():
+        return table
+    ids = table.group_ids(table.keys)
+    first = np.unique(ids, return_index=True)[1][ids]
+    conflicts = np.zeros(len(table), dtype=bool)
+    for name in ("replicates", *metrics):
+        values = table.numbers(name, required=False)
+        conflicts |= ~np.isclose(values, values[first], rtol=1e-9, atol=0, equal_nan=True)
+    if conflicts.any():
+        raise table.refusal(
+            conflicts,
+            "an earlier row has the same cell and classifier but other results; keep one run,"
+            " or pick it with --where, as by its seed",
+        )
+    return table.take(~repeated)

@@ -1,0 +1,65 @@
+"""The entry points: open a table, choose its picture, and save it if asked."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from sparsesim.errors import InputError
+from sparsesim.report.opening import Source, read_table, told_apart
+from sparsesim.report.plot import curves, heatmap
+from sparsesim.report.plot.layout import arrange
+from sparsesim.report.plot.style import figure_format, legible, paper_style, save
+from sparsesim.report.presentation import View
+from sparsesim.report.table import Table
+from sparsesim.report.where import Where
+from sparsesim.storage.files import check_writable, output_path
+
+
+def plot(
+    table: Source,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    x: str | None = None,
+    y: str | None = None,
+    panel: str | Sequence[str] | None = (),
+    metric: str | None = None,
+    where: Where = None,
+) -> Figure:
+    """The picture of a DataFrame or a path, with the options of `sparsesim plot`.
+
+    It is written only if `output` names a PNG, PDF or SVG file.
+    """
+    target = output_path(os.fspath(output)) if output else None
+    if target:
+        figure_format(target)
+        check_writable(target)
+    opened = told_apart(read_table(table, where))
+    if target and target.resolve() == Path(opened.name).resolve():
+        raise InputError(f"{target} is the table itself; give the figure another name with -o")
+    typed = panel if isinstance(panel, str) else ",".join(panel or ())
+    panel_keys = tuple(opened.resolve(key) for key in typed.split(",") if key)
+    for key in panel_keys:
+        if key not in opened.keys:
+            raise InputError(f"--panel {key}: choose a key from {', '.join(opened.keys)}")
+    x, y, metric = (opened.resolve(name) if name else None for name in (x, y, metric))
+    with paper_style():
+        picture = opened.presentation.figure or by_classifier
+        figure = picture(opened, View(x=x, y=y, panel=panel_keys, metric=metric))
+        if target:
+            save(figure, target)
+    return figure
+
+
+draw = plot
+
+
+def by_classifier(table: Table, view: View) -> Figure:
+    """Heat maps or curves, for any table with a row per cell and classifier."""
+    labels = table.text("classifier")
+    drawn = {label: legible(label) for label in set(labels)}
+    table = replace(table, rows=table.rows.assign(classifier=[drawn[label] for label in labels]))
+    metric, panels = arrange(table, view)
+    return (heatmap if panels[0].y else curves).figure(table, panels, metric)

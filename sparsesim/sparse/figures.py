@@ -1,0 +1,131 @@
+"""How the reports show a sparse table: its symbols, the theorem's boundary, and the floor."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from sparsesim.report.presentation import Boundary, Presentation
+from sparsesim.report.table import Floats, Mask, Table
+from sparsesim.sparse import theory
+from sparsesim.sparse.cell import SIGNALS, SIZES, SPARSITIES
+
+_FAR_APART = 0.1  # the share by which two readings of the boundary must differ for both to show
+
+Reading = Callable[[Table], tuple[Floats, Floats]]
+"""Gives each row's boundary on the x1 scale, or NaN, and the γ that the theorem was given."""
+
+
+def _boundaries(table: Table) -> list[Boundary]:
+    """The theorem holds m fixed, or lets it grow as d^γ. A row with one m fits both readings."""
+    if "theory_x1" not in table or table.unknown == "m":
+        return []
+    stated, growing = _as_stated(table)[0], _m_growing(table)[0]
+    apart = _has_two_readings(table) & ~(abs(growing - stated) <= _FAR_APART * stated)
+    if not (apart & np.isfinite(np.fmax(stated, growing))).any():
+        return [_boundary("boundary, d → ∞", _as_stated)]
+    held = "" if table.numbers("gamma").any() else " at fixed m"
+    return [
+        _boundary(f"boundary, d → ∞{held}", _where_both_exist),
+        _boundary("boundary, m read as d^γ", _m_growing),
+    ]
+
+
+def _has_two_readings(table: Table) -> Mask:
+    return np.asarray((table.numbers("gamma") == 0) & (table.numbers("m") > 1))
+
+
+def _as_stated(table: Table) -> tuple[Floats, Floats]:
+    return table.numbers("theory_x1"), table.numbers("gamma")
+
+
+def _where_both_exist(table: Table) -> tuple[Floats, Floats]:
+    """The stated boundary, but never alone: not where reading m as d^γ leaves none."""
+    x1, gamma = _as_stated(table)
+    return np.where(_has_two_readings(table) & np.isnan(_m_growing(table)[0]), np.nan, x1), gamma
+
+
+def _m_growing(table: Table) -> tuple[Floats, Floats]:
+    """With γ = log m/log d, in the rows that were given an m above 1."""
+    cells = pd.DataFrame({key: table.numbers(key) for key in ("d", "m", "k", "beta")})
+    cells["gaussian"] = table.text("noise") == "gaussian"
+    valid = (cells["d"] > cells["m"]) & (cells["k"] > 0) & (cells["beta"] >= 0)
+    cells = cells[_has_two_readings(table) & valid]
+    x1, gamma = np.full((2, len(table)), np.nan)
+    for (d, m, k, beta, gaussian), rows in cells.groupby(list(cells)).groups.items():
+        gamma[rows] = exponent = math.log(m) / math.log(d)
+        if found := theory.boundary(d, m, k, beta, exponent, gaussian):
+            x1[rows] = found.x1 if gaussian or m >= 10 * math.log(d) else np.nan
+    return x1, gamma
+
+
+def _boundary(label: str, reading: Reading) -> Boundary:
+    return Boundary(label, at_rows=partial(_at_rows, reading), curve=partial(_curve, reading))
+
+
+def _at_rows(reading: Reading, table: Table, scale: str) -> Floats:
+    """Each row's boundary on a signal scale. In one row all scales are multiples of x1."""
+    if scale not in SIGNALS:
+        return np.full(len(table), np.nan)
+    boundary, x1 = reading(table)[0], table.numbers("x1")
+    if scale == "x1":
+        return boundary
+    return boundary * table.numbers(scale) / np.where(x1 > 0, x1, np.nan)
+
+
+def _curve(reading: Reading, table: Table, key: str, scale: str) -> tuple[Floats, Floats]:
+    """The boundary on `scale` against `key`; empty where the table has none.
+
+    Against β it is φ(β/(1−γ)) itself, wherever the rows' values are one multiple of that.
+    Otherwise it joins the rows' values.
+    """
+    values = _at_rows(reading, table, scale)
+    known = np.flatnonzero(np.isfinite(values))
+    if not len(known):
+        return np.empty(0), np.empty(0)
+    along, first = np.unique(table.numbers(key)[known], return_index=True)
+    rows = known[first]
+    if key in ("beta", "beta_star"):
+        beta_star = (table.numbers("beta") / (1 - reading(table)[1]))[rows]
+        multiple = values[rows] / [theory.phi(b) if 0.5 < b <= 1 else np.nan for b in beta_star]
+        if np.ptp(multiple) < 1e-4 * multiple[0]:
+            # Past the last row the boundary may be gone: m ≥ k·log d from some β on.
+            end = 1.0 if along[-1] == table.numbers(key).max() else beta_star[-1]
+            fine = 0.5 + (end - 0.5) * np.sin(np.linspace(0, np.pi / 2, 300)) ** 2
+            heights = multiple[0] * np.array([theory.phi(b) for b in fine])
+            return along[0] / beta_star[0] * fine, heights
+    return along, values[rows]
+
+
+def _default_scale(table: Table) -> str | None:
+    """R_d, for the signal that `solve` found where no row is highly sparse."""
+    return (
+        "r_d" if table.unknown == "signal" and (table.numbers("beta_star") <= 0.5).all() else None
+    )
+
+
+PRESENTATION = Presentation(
+    answers={"signal": SIGNALS, "m": ["m"]},
+    default_metric=_default_scale,
+    names={
+        "beta": "β",
+        "beta_star": "β*",
+        "gamma": "γ",
+        "sigma": "σ",
+        "sigma_known": "σ known",
+        "x1": "x₁",
+        "x_star": "x*",
+        "effect_size": "a/σ",
+        "r_d": "R_d",
+        "boundary_ratio": "signal / boundary",
+    },
+    phrases={("sigma_known", "true"): "σ known", ("sigma_known", "false"): "σ unknown"},
+    signals=SIGNALS,
+    sparsities=SPARSITIES,
+    sizes=SIZES,
+    worst_over="k_factor",
+    boundaries=_boundaries,
+    is_floor=lambda table: table.text("engine") == "quadrature",
+)
