@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 STUDIES = {
     "sparse": "sparsesim.sparse.study",
+    "two_sample": "sparsesim.two_sample.study",
     "spiked": "sparsesim.spiked.study",
     "bridge": "sparsesim.bridge.study",
 }

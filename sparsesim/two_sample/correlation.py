@@ -47,6 +47,10 @@ class Correlation(Law):
         """
         raise NotImplementedError
 
+    def squares_seconds(self, size: int, d: int) -> float:
+        """The cost of `squares`, for one feature."""
+        return 3e-8
+
 
 class Independent(Correlation):
     """No correlation."""
@@ -73,8 +77,10 @@ class Independent(Correlation):
 
 def _padded(values: Array, length: int) -> Array:
     """The last axis cut into runs of `length`, the last run filled with zeros."""
-    widths = [(0, 0)] * (values.ndim - 1) + [(0, -values.shape[-1] % length)]
-    return np.pad(values, widths).reshape(*values.shape[:-1], -1, length)
+    *leading, d = values.shape
+    padded = np.zeros((*leading, d + -d % length))
+    padded[..., :d] = values
+    return padded.reshape(*leading, -1, length)
 
 
 def _joined(runs: Array, d: int) -> Array:
@@ -118,14 +124,20 @@ class Autoregressive(Correlation):
         solved[..., :-1] -= self.rho * solved[..., 1:]
         return solved
 
+    def _memory(self, d: int) -> int:
+        """The distance at which the correlation has fallen to 1e-10; at most d."""
+        return min(d, math.ceil(math.log(1e-10) / math.log(max(abs(self.rho), 1e-10))))
+
+    def squares_seconds(self, size: int, d: int) -> float:
+        return 3e-8 + 6e-6 * self._memory(d) / (size * d)
+
     def squares(self, rng: np.random.Generator, df: float, size: int, d: int) -> Array:
         """The sums Q are a Markov chain: Q_j = (ρ·√Q_(j−1) + √(1−ρ²)·N)² + (1−ρ²)·χ²(df − 1).
 
         The chain forgets its start at the rate ρ. So it is cut into runs long enough to forget,
         which advance side by side; a second pass starts each from the end of the one before.
         """
-        rho, fresh = abs(self.rho), 1 - self.rho**2
-        length = min(d, math.ceil(math.log(1e-10) / math.log(max(rho, 1e-10))))
+        rho, fresh, length = abs(self.rho), 1 - self.rho**2, self._memory(d)
         shape = (length, size, math.ceil(d / length))
         along = rng.normal(0.0, math.sqrt(fresh), shape)
         across = rng.gamma((df - 1) / 2, 2 * fresh, shape)

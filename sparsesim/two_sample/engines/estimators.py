@@ -1,0 +1,60 @@
+"""The errors of a fitted scikit-learn classifier."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparsesim.noise import Array
+from sparsesim.two_sample.conditional import Outcome, counted_errors
+from sparsesim.twoclass.plugins import Guard
+
+TEST_POINTS = 128
+"""Of each class, for a classifier that is not known to be linear."""
+
+
+class Line(NamedTuple):
+    """Class 2 where coefficients·x + intercept > 0; shapes (1, d) and (1,)."""
+
+    coefficients: Array
+    intercept: Array
+
+
+class Fitted:
+    """A user's classifier, fitted to one training set."""
+
+    def __init__(
+        self, guard: Guard, samples: Array, classes: NDArray[np.int_], replicate: int
+    ) -> None:
+        self._guard, self._replicate = guard, replicate
+        self._estimator = guard.fit(samples, classes, replicate=replicate)
+
+    def linear_form(self, samples: Array) -> Line | None:
+        """Its coefficients, if it is one of scikit-learn's own and they give its predictions.
+
+        Its errors are then exact, and cost far less than test points.
+        """
+        estimator = self._estimator
+        if not type(estimator).__module__.startswith("sklearn."):
+            return None
+        coefficients = np.atleast_2d(getattr(estimator, "coef_", []))
+        intercept = np.ravel(getattr(estimator, "intercept_", []))
+        if coefficients.shape != (1, samples.shape[1]) or intercept.shape != (1,):
+            return None
+        predicted = self._guard.predict(estimator, samples, replicate=self._replicate)
+        agrees = np.array_equal(predicted, samples @ coefficients[0] + intercept > 0)
+        return Line(coefficients, intercept) if agrees else None
+
+    def errors(self, controls: Iterable[Array], shift: Array, prior: float) -> Outcome:
+        """On new samples of class 1, given in chunks. Adding `shift` makes them class 2."""
+        guard, estimator, replicate = self._guard, self._estimator, self._replicate
+        predictions, decisions = [], []
+        for chunk in controls:
+            points = np.concatenate([chunk, chunk + shift])
+            predictions.append(guard.predict(estimator, points, replicate=replicate).reshape(2, -1))
+            decisions.append(guard.decision(estimator, points, replicate=replicate).reshape(2, -1))
+        said2, evidence = np.hstack(predictions), np.hstack(decisions)
+        ordered = (np.sign(evidence[1][:, None] - evidence[0]) + 1) / 2
+        independent = ~np.eye(len(ordered), dtype=bool)  # a point and its own shift share noise
+        return counted_errors(said2[0], ~said2[1], float(ordered[independent].mean()), prior)

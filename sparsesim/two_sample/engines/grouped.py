@@ -1,0 +1,57 @@
+"""Calibrating z-scores, and counting the selected features, where an entry may be a whole bin."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparsesim.noise import Array
+from sparsesim.weights import ZScores
+
+
+def calibrated(
+    t: Array, count: Array, t_edges: Array, scale: float
+) -> tuple[ZScores, NDArray[np.intp]]:
+    """One training set's centred and scaled t-scores, and which entry each of those was.
+
+    The entries are single features and then signed bins, whose |t| lies between the descending
+    `t_edges`. Centring puts the edges of the two sides out of step. So the `excess` at one side's
+    edge counts the part of the other side's bin that lies beyond it.
+    """
+    d, singles = count.sum(), len(t) - 2 * (len(t_edges) - 1)
+    mean = count @ t / d
+    sd = math.sqrt(count @ (t - mean) ** 2 / (d - 1)) or 1.0
+    inner = np.append(t[:singles], np.outer(t_edges[1:], [1, -1]))
+    z = (t - mean) / sd
+    edge = np.maximum(np.abs(z) - np.abs(t - inner) / sd, 0.0)
+    order = np.argsort(-edge, kind="stable")
+    order = order[count[order] > 0]
+    scores = ZScores(
+        z=z[order], count=count[order], edge=edge[order], d=d, scale=scale / sd, two_sided=True
+    )
+
+    positive, negative = count[singles::2], count[singles + 1 :: 2]
+    knots = np.append(-t_edges, t_edges[-2::-1])
+    below = np.cumsum(np.concatenate([[0.0], negative, positive[::-1]]))
+    low, high = (np.interp(mean + side * sd * scores.edge, knots, below) for side in (-1, 1))
+    rank = np.cumsum(order < singles) + low + below[-1] - high
+    return scores.knowing(excess=rank - d * scores.p), order
+
+
+def selected_shares(weights: Array, count: Array) -> Array:
+    """The share of each entry's features that a rule selects: all of them, if they have a weight.
+
+    But a rule with weights of ±1 may stop within a bin, which it then weighs less, so as to act
+    like (Σ|w|)²/Σw² features in all (see `weights.rules.base.leading`).
+    """
+    sizes = np.abs(weights)
+    shares = (sizes > 0).astype(float)
+    partial = (sizes > 0) & (sizes != 1)
+    stops_within = partial.sum(axis=-1, keepdims=True) == 1
+    if not stops_within.any():
+        return shares
+    counted = (sizes * count)[..., None, :]
+    number = counted.sum(axis=-1) ** 2 / np.maximum(np.vecdot(counted, sizes[..., None, :]), 1e-300)
+    whole = np.sum(count, axis=-1, keepdims=True, where=sizes == 1)
+    share = np.clip((number - whole) / np.maximum(count, 1.0), 0.0, 1.0)
+    return np.where(partial & stops_within & (sizes < 1), share, shares)

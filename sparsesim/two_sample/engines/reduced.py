@@ -1,0 +1,197 @@
+"""The reduced engine, for independent Gaussian features. Its cost grows with neither d, k nor n.
+
+It draws the features of most evidence one by one, and the rest as counts in fine bins of z. A
+rule's errors then follow from three sums over the features:
+
+    A = Σ w·u/s, by which its score is higher in class 2 than in class 1;
+    V = Σ w²/s², the score's variance in either class;
+    Σ w·c/s, the score at the centre.
+
+The mean of all the samples is independent of every t and s. So its error adds to the last sum one
+normal of variance V/(n₁ + n₂), however many features there are. Given the counts, the bins' parts
+of A and V are drawn from a normal and a lognormal law with the right mean and variance.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from sparsesim.noise import Array, generator
+from sparsesim.two_sample.conditional import Outcome, gaussian_errors
+from sparsesim.two_sample.engines.base import BatchEngine, child
+from sparsesim.two_sample.engines.bins import Features, Table, tabulate
+from sparsesim.two_sample.engines.grouped import calibrated, selected_shares
+from sparsesim.two_sample.training import Training, Weigh
+from sparsesim.two_sample.tscores import z_of_t
+from sparsesim.twoclass.plugins import Guard
+from sparsesim.weights import ZScores
+
+FEWEST_SAMPLES = 6
+"""In all. With fewer, 1/s² has no variance."""
+_TRAINING, _SUMS, _ORACLE = range(3)  # a batch's random streams
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReducedEngine(BatchEngine):
+    signed: bool = False
+    """Whether z and −z have bins of their own. If not, each binned z is taken to be positive."""
+    name = "reduced"
+
+    @property
+    def batch_size(self) -> int:
+        return 125
+
+    @property
+    def seconds(self) -> float:
+        return 2.5e-4 if self.signed else 5e-5
+
+    def batch(self, seeds: np.random.SeedSequence, size: int) -> "ReducedBatch":
+        return ReducedBatch(self, seeds, size)
+
+
+class Sample(NamedTuple):
+    """A batch's training sets. Each row holds its single features and then its bins."""
+
+    scores: ZScores
+    t: Array
+    signals: Array
+    """How many of each entry's features differ between the classes."""
+    singles: Features
+    """Of shape (replicates, most singles), and 0 where a replicate has fewer."""
+    nulls_binned: Array
+    signals_binned: Array
+    """Counts, of shape (replicates, bins)."""
+
+
+def _counts(rng: np.random.Generator, n: int, chances: Array, size: int) -> Array:
+    """How many of n features fall past the top edge (column 0), and in each bin."""
+    chances = np.append(max(0.0, 1 - chances.sum()), chances)
+    order = np.argsort(chances)  # NumPy's sampler is exact only with the largest cell last
+    counts = np.empty((size, len(chances)))
+    counts[:, order] = rng.multinomial(n, chances[order] / chances.sum(), size)
+    return counts
+
+
+class ReducedBatch:
+    def __init__(self, engine: ReducedEngine, seeds: np.random.SeedSequence, size: int) -> None:
+        self.model, self.signed, self.seeds, self.size = engine.model, engine.signed, seeds, size
+
+    @cached_property
+    def table(self) -> Table:
+        return tabulate(self.model, self.signed)
+
+    @cached_property
+    def sample(self) -> Sample:
+        model, table, rng = self.model, self.table, generator(child(self.seeds, _TRAINING))
+        nulls = _counts(rng, model.d - model.k, table.binned[0].chance, self.size)
+        signals = _counts(rng, model.k, table.binned[1].chance, self.size)
+        extremes = nulls[:, :1] + signals[:, :1]
+        places = np.arange(extremes.max())
+        present, is_null = places < extremes, places < nulls[:, :1]
+        drawn = np.zeros((3, *present.shape))
+        for kind, beyond, where in zip(
+            table.kinds, table.beyond_top, (is_null, present & ~is_null), strict=True
+        ):
+            features = kind.draw(rng, int(where.sum()), beyond)
+            for field, values in zip(drawn, features, strict=True):
+                field[where] = values
+        order = np.argsort(-np.abs(drawn[0]), axis=1)
+        flat = order + len(places) * np.arange(self.size)[:, None]
+        singles = Features(*(field.take(flat) for field in drawn))
+        edge = np.maximum(np.abs(z_of_t(singles.t, model.groups.df)), table.top)
+
+        def entries(of_singles: Array, of_bins: Array) -> Array:
+            return np.hstack([of_singles, np.broadcast_to(of_bins, (self.size, len(table.z)))])
+
+        scores = ZScores(
+            z=entries(np.copysign(edge, singles.t), table.z),
+            count=entries(present, nulls[:, 1:] + signals[:, 1:]),
+            edge=entries(edge, table.edge),
+            d=float(model.d),
+            scale=model.groups.scale,
+            two_sided=True,
+        )
+        return Sample(
+            scores=scores.knowing(p=entries(2 * ndtr(-edge), 2 * ndtr(-table.edge))),
+            t=entries(singles.t, table.t),
+            signals=entries(present & (order >= nulls[:, :1]), signals[:, 1:]),
+            singles=singles,
+            nulls_binned=nulls[:, 1:],
+            signals_binned=signals[:, 1:],
+        )
+
+    def weighted(self, weigh: Weigh, options: Training, prior: float) -> Outcome:
+        sample, groups = self.sample, self.model.groups
+
+        def learn(scores: ZScores, t: Array) -> tuple[Array, Array, Array]:
+            """The weights, the shares selected, and the score at the mean of all samples."""
+            weights = weigh(scores)
+            offset = -options.cutoff(scores, weights, prior)
+            if groups.imbalance:
+                gaps = t / groups.scale
+                centres = groups.imbalance * gaps + options.shifts(groups, scores, gaps)
+                offset -= np.vecdot(weights * scores.count, centres)
+            return weights, selected_shares(weights, scores.count), offset
+
+        if options.calibrate:
+            weights, shares, offset = *np.zeros((2, *sample.t.shape)), np.zeros(self.size)
+            for row, (t, count) in enumerate(zip(sample.t, sample.scores.count, strict=True)):
+                scores, order = calibrated(t, count, self.table.t_edges, groups.scale)
+                weights[row, order], shares[row, order], offset[row] = learn(scores, t[order])
+        else:
+            weights, shares, offset = learn(sample.scores, sample.t)
+
+        normals = generator(child(self.seeds, _SUMS)).standard_normal((3, self.size))
+        separation, variance = (
+            self._separation(weights, normals[0]),
+            self._variance(weights, normals[1]),
+        )
+        # The mean of all samples lies n₂/(n₁ + n₂) of the way to class 2, give or take its error.
+        offset -= separation * (groups.n2 / groups.total)
+        offset -= np.sqrt(variance / groups.total) * normals[2]
+        return gaussian_errors(offset, separation, variance, prior)._replace(
+            selected=np.vecdot(shares, sample.scores.count).round(6),
+            true_selected=np.vecdot(shares, sample.signals) * bool(self.model.effect_size),
+        )
+
+    def _separation(self, weights: Array, normal: Array) -> Array:
+        """A."""
+        sample, signal = self.sample, self.table.binned[1]
+        single, binned = np.hsplit(weights, [sample.singles.t.shape[1]])
+        counted = binned * sample.signals_binned
+        mean = np.vecdot(single, sample.singles.effect) + counted @ (
+            signal.effect * np.sign(self.table.z)
+        )
+        separation: Array = mean + np.sqrt((counted * binned) @ signal.effect_variance) * normal
+        return separation
+
+    def _variance(self, weights: Array, normal: Array) -> Array:
+        """V."""
+        sample, (null, signal) = self.sample, self.table.binned
+        single, binned = np.hsplit(weights * weights, [sample.singles.t.shape[1]])
+        nulls, signals = binned * sample.nulls_binned, binned * sample.signals_binned
+        mean = nulls @ null.precision + signals @ signal.precision
+        variance = (nulls * binned) @ null.precision_variance
+        variance += (signals * binned) @ signal.precision_variance
+        log_variance = np.log1p(variance / np.maximum(mean * mean, 1e-300))
+        drawn: Array = mean * np.exp(np.sqrt(log_variance) * normal - log_variance / 2)
+        return drawn + np.vecdot(single, sample.singles.precision)  # type: ignore[no-any-return]
+
+    def fisher(self, prior: float) -> Outcome:
+        """Its score u·(x − u/2) has variance Σu², which is also the separation."""
+        model = self.model
+        squares = np.full(self.size, float(model.k))
+        if not model.fixed_sizes:
+            squares = generator(child(self.seeds, _ORACLE)).chisquare(squares)
+        squares *= model.effect_size**2
+        offset = -squares / 2 - math.log(prior / (1 - prior))
+        used = np.where(squares > 0, float(model.k), 0.0)
+        outcome = gaussian_errors(offset, squares, squares, prior)
+        return outcome._replace(selected=used, true_selected=used, exact=model.fixed_sizes)
+
+    def estimated(self, guard: Guard, replicate: int, prior: float) -> Outcome:
+        raise NotImplementedError("an estimator needs the samples, which only direct draws")

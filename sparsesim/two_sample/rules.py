@@ -1,0 +1,163 @@
+"""The classifiers of the two-sample study: their options, and the rules that engines run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, ClassVar, Literal, Protocol, TypeVar
+
+import pydantic
+from pydantic import Field, model_validator
+
+from sparsesim.experiment.protocol import Classifier, Settings
+from sparsesim.fields import AnyCase, Spec
+from sparsesim.runner.contracts import Columns
+from sparsesim.two_sample.conditional import Outcome
+from sparsesim.two_sample.training import Training, Weigh
+from sparsesim.twoclass import plugins
+from sparsesim.twoclass.plugins import Guard, Plugin
+from sparsesim.weights import RULES, WeightRule
+from sparsesim.weights.own import SCORES, own_weights
+
+AnySpec = TypeVar("AnySpec", bound=Spec)
+
+
+class Batch(Protocol):
+    """Some training sets, as an engine drew them. Each method gives a rule's errors on them."""
+
+    def weighted(self, weigh: Weigh, options: Training, prior: float) -> Outcome: ...
+
+    def fisher(self, prior: float) -> Outcome: ...
+
+    def estimated(self, guard: Guard, replicate: int, prior: float) -> Outcome: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """A classifier as engines run it. Its `repr` is its identity."""
+
+    prior: float
+    plugin: Plugin | None = None
+
+    needs_samples: ClassVar[bool] = False
+    """Whether it needs the samples themselves, and not only each feature's moments."""
+
+    @property
+    def needs_signs(self) -> bool:
+        """Whether it may treat z and −z as more than each other's mirror."""
+        return False
+
+    @property
+    def constants(self) -> Columns:
+        """For the table."""
+        return dict.fromkeys(Training.model_fields)
+
+    def outcome(self, batch: Batch, guard: Guard | None, first_replicate: int) -> Outcome:
+        """`guard` is that of its `plugin`. Replicates count from 0 within the block."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fisher(Rule):
+    def outcome(self, batch: Batch, guard: Guard | None, first_replicate: int) -> Outcome:
+        return batch.fisher(self.prior)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Weighted(Rule):
+    """A built-in weight rule, or with a `plugin` a user's."""
+
+    options: Training
+    built_in: WeightRule | None = None
+
+    @property
+    def needs_signs(self) -> bool:
+        return self.plugin is not None or self.options.calibrate
+
+    @property
+    def constants(self) -> Columns:
+        return dict(self.options)
+
+    def outcome(self, batch: Batch, guard: Guard | None, first_replicate: int) -> Outcome:
+        if guard is not None:
+            weigh = partial(own_weights, guard, first_replicate=first_replicate)
+            return batch.weighted(weigh, self.options, self.prior)
+        assert self.built_in is not None
+        return batch.weighted(self.built_in.weights, self.options, self.prior)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimated(Rule):
+    """A classifier with scikit-learn's `fit` and `predict`."""
+
+    needs_samples = True
+
+    def outcome(self, batch: Batch, guard: Guard | None, first_replicate: int) -> Outcome:
+        assert guard is not None
+        return batch.estimated(guard, first_replicate, self.prior)
+
+
+def _part(options: Spec, kind: type[AnySpec]) -> AnySpec:
+    """Those of the options that belong to `kind`."""
+    return kind(**{name: getattr(options, name) for name in kind.model_fields})
+
+
+class Oracle(Spec):
+    """Fisher's rule with the true means and covariance; it needs no training."""
+
+    knows_signal: ClassVar[bool] = True
+
+    def rule(self, classifier: Classifier, settings: Settings) -> Rule:
+        return Fisher(prior=settings.prior)
+
+
+class WeightOptions(Training):
+    """What is added to a weight rule's own options."""
+
+    def rule(self, classifier: Classifier, settings: Settings) -> Rule:
+        return Weighted(
+            built_in=_part(self, RULES[classifier.name]),
+            options=_part(self, Training),
+            prior=settings.prior,
+        )
+
+
+class PluginOptions(Training):
+    """Your own: a scikit-learn classifier, or a weight rule f(scores, **options)."""
+
+    model_config = pydantic.ConfigDict(extra="allow")
+    input: Annotated[Literal["samples", "z_scores"], AnyCase] = Field(
+        "samples", description="z_scores for a weight rule, which alone takes the options above"
+    )
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _pass_on(cls, given: Any, build: Callable[[Any], "PluginOptions"]) -> "PluginOptions":
+        """An estimator's own `threshold`, say, is the estimator's to read."""
+        if not isinstance(given, dict) or str(given.get("input", "")).lower().startswith("z"):
+            return build(given)
+        options = build({k: v for k, v in given.items() if k not in Training.model_fields})
+        assert options.model_extra is not None
+        options.model_extra.update({k: v for k, v in given.items() if k in Training.model_fields})
+        options.model_fields_set.update(given)
+        return options
+
+    def rule(self, classifier: Classifier, settings: Settings) -> Rule:
+        if self.input == "samples":
+            plugin = plugins.load(classifier, settings.folder, plugins.ESTIMATOR)
+            return Estimated(plugin=plugin, prior=settings.prior)
+        return Weighted(
+            plugin=plugins.load(classifier, settings.folder, SCORES),
+            options=_part(self, Training),
+            prior=settings.prior,
+        )
+
+
+def _with_training(rule: type[WeightRule]) -> type[Spec]:
+    """The rule's own options and those of `Training`, in one class."""
+    return type(rule.__name__, (WeightOptions, rule), {"__doc__": rule.__doc__})
+
+
+CLASSIFIERS: dict[str, type[Spec]] = {
+    "oracle": Oracle,
+    **{name: _with_training(rule) for name, rule in RULES.items()},
+}

@@ -1,0 +1,105 @@
+"""A row of `solve`'s table in words, for a grant application or a protocol."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from sparsesim.two_sample.rules import CLASSIFIERS
+
+TableRow = Mapping[str, Any]
+
+
+def _number(row: TableRow, column: str) -> float | None:
+    """None where the table is empty."""
+    value = row.get(column)
+    return None if value in (None, "") or math.isnan(float(value)) else float(value)
+
+
+def _percent(share: float) -> str:
+    """To two digits of the distance from 0 or 100, so that neither is claimed by rounding."""
+    nearest = min(share, 1 - share)
+    if nearest < 1e-5:
+        return "under 0.001%" if share < 0.5 else "over 99.999%"
+    decimals = max(0, -1 - math.floor(math.log10(nearest) + 1e-9))
+    return f"{round(100 * share, decimals):g}%"
+
+
+def _groups(row: TableRow) -> str:
+    n1, n2 = row["n1"], row["n2"]
+    if n1 == n2:
+        return f"{n1:,.0f} samples in each group ({n1 + n2:,.0f} in all)"
+    return f"{n1:,.0f} controls and {n2:,.0f} cases ({n1 + n2:,.0f} in all)"
+
+
+def _interval(row: TableRow, key: str, style: str) -> str:
+    low, high = _number(row, f"{key}_low"), _number(row, f"{key}_high")
+    if low is None or high is None:
+        return "The simulation was too short to bound that figure."
+    if low == high:
+        return ""
+    unit = "" if key != "n" else " a group" if row["n1"] == row["n2"] else " controls"
+    return f"Simulation error allows {low:{style}} to {high:{style}}{unit} (95% interval)."
+
+
+def _finding(row: TableRow) -> list[str]:
+    name, for_n = row["classifier"], row["solve_for"] == "n"
+    target = f"{100 * row['target_risk']:g}%"
+    goal = f"an expected error of at most {target}"
+    goal += " in each class" if row["metric"] == "max_risk" else ""
+    if row["crossing"] != "found":
+        reached = row["crossing"] == "below"
+        end = row["search_low" if reached else "search_high"]
+        unit = "samples in each group" if _number(row, "ratio") in (None, 1) else "controls"
+        given = f"{end:,.0f} {unit}" if for_n else f"{_groups(row)} and an effect size of {end:g}"
+        verb = "already has" if reached else "does not reach"
+        return [f"With {given}, the {'least' if reached else 'most'} tried, {name} {verb} {goal}."]
+    rates = f"sensitivity {_percent(1 - row['type2'])} and specificity {_percent(1 - row['type1'])}"
+    if for_n:
+        needs = f"{name} needs {_groups(row)} for {goal}, and then has {rates}."
+        return [needs, _interval(row, "n", ",.0f")]
+    size = f"an effect size of {row['effect_size']:.3g}"
+    needs = f"With {_groups(row)}, {name} needs {size} for {goal}, and then has {rates}."
+    return [needs, _interval(row, "effect_size", ".3g")]
+
+
+def _limit(row: TableRow) -> str:
+    if (best := _number(row, "oracle_risk")) is None:
+        return ""
+    if row["noise"] == "gaussian":
+        return f"The best error that any sample size could give is {_percent(best)}."
+    return f"The best linear rule that any sample size could give errs about {_percent(best)}."
+
+
+def _assumptions(row: TableRow) -> str:
+    independent = row["correlation"] == "none"
+    features = (
+        "independent features" if independent else f"features with correlation {row['correlation']}"
+    )
+    size = _number(row, "effect_size")
+    amount = "one amount" if size is None else f"{size:.3g} standard deviations"
+    differ = {
+        "signed": f"by {amount}, up or down",
+        "positive": f"by {amount}, all in one direction",
+        "normal": "by normally distributed amounts"
+        + ("" if size is None else f" with root mean square {amount}"),
+    }[row["effects"]]
+    noise = "Gaussian" if row["noise"] == "gaussian" else row["noise"]
+    text = (
+        f"This assumes {row['d']:,.0f} {features}, of which {row['k']:,.0f} "
+        f"{'differs' if row['k'] == 1 else 'differ'} between the groups {differ}; {noise} noise "
+        f"with the same variance in both groups; and that {_percent(row['prior'])} of new "
+        "samples are controls."
+    )
+    return text + (" Correlated features usually need more." if independent else "")
+
+
+def sentence(row: TableRow) -> str:
+    """What was found, the best that could be, and what was assumed; or "" if there is nothing.
+
+    Controls are class 1 and cases class 2.
+    """
+    if row.get("crossing") not in ("found", "below", "none"):
+        return ""
+    if row["solve_for"] == "n" and getattr(CLASSIFIERS.get(row["rule"]), "knows_signal", False):
+        return ""  # it is not trained, and the other rows quote its error
+    return " ".join(filter(None, [*_finding(row), _limit(row), _assumptions(row)]))
