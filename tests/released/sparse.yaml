@@ -1,0 +1,6 @@
+seed: 1
+replicates: 400
+grid: {d: 1e4, m: 3, beta: [0.6, 0.8], x1: "0.8:1.2:0.4"}
+classifiers:
+  - selection
+  - {name: count_ratio, levels: 8, H: 2, label: counts}
