@@ -119,6 +119,8 @@ def take(given: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
 def take_top_level(given: dict[str, Any]) -> dict[str, Any]:
     """Remove the options that set a config's top-level keys, and return those keys."""
     top = take(given, _TOP_LEVEL)
+    if (label := given.pop("compare_with")) is not None:
+        top["compare_with"] = label
     if texts := given.pop("classifier"):
         entries = values("classifier", texts)
         top["classifiers"] = entries if isinstance(entries, list) else [entries]

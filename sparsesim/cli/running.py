@@ -15,6 +15,7 @@ from sparsesim.runner.planner import Plan
 
 
 def table_path(output: Path | None, config: Config, name: str) -> Path:
+    """`-o`, or else the config's `output`, or else `results/<name>.csv`."""
     return output or config.output or Path("results", f"{name}.csv")
 
 

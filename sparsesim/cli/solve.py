@@ -51,6 +51,7 @@ def _from_file(
 @click.option("--low", metavar="X", help="Where the search starts, in the unknown's units.")
 @click.option("--high", metavar="X", help="Where the search gives up.")
 @click.option("--tolerance", metavar="X", help="The ± sought for the answer.")
+@click.option("--compare-with", hidden=True)  # to be refused with the reason
 @flags.shared
 @click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[CONFIG] [--KEY VALUES]...")
 def command(

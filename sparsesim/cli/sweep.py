@@ -13,12 +13,7 @@ from sparsesim.cli import flags
 @flags.shared
 @click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[--KEY VALUES]...")
 def command(
-    study: str | None,
-    words: tuple[str, ...],
-    compare_with: str | None,
-    output: Path | None,
-    dry_run: bool,
-    **given: Any,
+    study: str | None, words: tuple[str, ...], output: Path | None, dry_run: bool, **given: Any
 ) -> None:
     """Run a grid given by flags, and draw it.
 
@@ -35,8 +30,6 @@ def command(
     grid = flags.grid(name, texts)
     flags.refuse_loose(loose)
     top = flags.take_top_level(given)
-    if compare_with is not None:
-        top["compare_with"] = compare_with
     config = validate(flags.with_defaults(name, top, grid), flags.SOURCE, Path())
     table = running.table_path(output, config, "sweep")
     flagged.run(config, table, "sweep", dry_run, Execution(**given))

@@ -42,11 +42,14 @@ class TopLevel(Spec):
 
 @dataclass(frozen=True)
 class Config:
+    """A validated config. Its grid is still in `tree`, as it was given."""
+
     source: str
     """The file's name, for messages."""
     tree: dict[str, Any]
     """The config as given, with any overrides."""
     name: str
+    """The study's name."""
     study: Study
     seed: int
     settings: Settings
@@ -55,6 +58,7 @@ class Config:
 
     @property
     def module(self) -> str:
+        """The module that declares the study."""
         return studies.STUDIES[self.name]
 
     @property

@@ -51,14 +51,33 @@ def refuse_split_numbers(listing: str) -> None:
         )
 
 
-class _Builder:
+class _Limits:
+    """Counts a config's values, and their depth, as they are met."""
+
+    def __init__(self) -> None:
+        self.count = self.deepest = 0
+
+    def admit(self, values: int, depth: int) -> None:
+        self.count += values
+        self.deepest = max(self.deepest, depth)
+        if depth > MAX_DEPTH:
+            raise InputError(f"nested more than {MAX_DEPTH} deep; check the brackets")
+        if self.count > MAX_VALUES:
+            raise InputError(f"more than {MAX_VALUES:,} values with aliases expanded; use ranges")
+
+
+class _Builder(_Limits):
+    """Builds values from the parser's events. An alias counts as all that it stands for."""
+
     def __init__(self, events: Iterator[Any]) -> None:
+        super().__init__()
         self.events = events
         self.anchors: dict[str, tuple[Any, int, int]] = {}
-        self.count = self.deepest = 0
+        """Each anchor's value, the number of values in it, and how deep they nest."""
         self.line = 1
 
     def value(self, event: Any, depth: int, as_text: bool = False) -> Any:
+        """The value that starts at `event`. With `as_text`, `no` and `1e3` stay as typed."""
         self.line = event.start_mark.line + 1
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
@@ -83,15 +102,8 @@ class _Builder:
         self.deepest = max(self.deepest, deepest)
         return value
 
-    def admit(self, size: int, depth: int) -> None:
-        self.count += size
-        self.deepest = max(self.deepest, depth)
-        if depth > MAX_DEPTH:
-            raise InputError(f"nested more than {MAX_DEPTH} deep; check the brackets")
-        if self.count > MAX_VALUES:
-            raise InputError(f"more than {MAX_VALUES:,} values with aliases expanded; use ranges")
-
     def sequence(self, depth: int, bracketed: bool) -> list[Any]:
+        """A list. Its unquoted words are spelled out again, to see how its commas were spaced."""
         items, listing, end = [], [], -2
         while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
             items.append(self.value(event, depth))
@@ -123,6 +135,8 @@ class _Builder:
 
 def parse(data: bytes) -> Any:
     """The one document in `data`, or None if it is empty."""
+    if b"\0" not in data:  # text pasted from a web page has no-break spaces; UTF-16 is left alone
+        data = data.replace("\N{NO-BREAK SPACE}".encode(), b" ")
     builder = _Builder(yaml.parse(data, Loader=_LOADER))
     documents = []
     try:
@@ -158,7 +172,7 @@ def read(path: Path) -> Any:
 
 def plain(tree: Any) -> Any:
     """A config given in Python, with arrays, tuples and ranges as lists, under the same limits."""
-    limits = _Builder(iter(()))
+    limits = _Limits()
 
     def walk(value: Any, depth: int) -> Any:
         limits.admit(1, depth)

@@ -29,6 +29,7 @@ def within(place: str) -> Iterator[None]:
 
 
 def _bare(name: str) -> str:
+    """What every spelling of a name has in common: `Beta-Star` and `β*` give `betastar`."""
     return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name).lower().translate(_SYMBOLS))
 
 
@@ -46,13 +47,18 @@ def choose(word: str, known: Collection[str], what: str) -> str:
 
 
 def names_of(model: type[pydantic.BaseModel]) -> list[str]:
+    """A model's keys, as a config spells them."""
     return [field.alias or name for name, field in model.model_fields.items()]
 
 
 def named(
     given: Any, known: Iterable[str], *, others: bool = False, misplaced: Mapping[str, str] = {}
 ) -> dict[str, Any]:
-    """`given` under the known spelling of each key. With `others`, unknown keys stay as typed."""
+    """The mapping `given`, with each key under its `known` spelling.
+
+    An unknown key is refused, unless `others` lets it stay as typed. `misplaced` holds the remedy
+    for keys that belong elsewhere in a config.
+    """
     known = list(known)
     if not isinstance(given, Mapping):
         remedy = "; put a space after each colon" if isinstance(given, str) and ":" in given else ""
@@ -75,6 +81,7 @@ def named(
 
 
 def build(model: type[Model], values: Mapping[str, Any]) -> Model:
+    """Validate `values`, or raise an `InputError` that names the first bad key and its remedy."""
     try:
         return model.model_validate(values)
     except pydantic.ValidationError as error:

@@ -22,6 +22,8 @@ _MISPLACED = dict.fromkeys(names_of(TopLevel), "it takes one value, at the top l
 
 @dataclass(frozen=True)
 class Experiment:
+    """A config, and the rows of its table: one for each cell and classifier, not yet run."""
+
     config: Config
     rows: list[Row]
 

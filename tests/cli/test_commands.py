@@ -161,6 +161,15 @@ def test_a_bound_on_a_sample_size_is_a_whole_number_too(cli):
     assert "high: '1.000' is ambiguous" in said
 
 
+def test_sweep_compares_classifiers_and_solve_says_why_it_cannot(cli):
+    flags = (*SMALL, "--beta", 0.6, "--classifier", "linear", "--compare-with", "Max-Ratio")
+    cli("sweep", *flags, "--x1", 1, "-o", "out.csv")
+    table = pd.read_csv("out.csv").set_index("classifier")
+    gap = table["bayes_risk"]["linear"] - table["bayes_risk"]["max_ratio"]
+    assert table["difference"]["linear"] == pytest.approx(gap)
+    assert "compare_with: compares risks in one cell" in cli("solve", *flags, status=2).stderr
+
+
 def test_sweep_leaves_other_peoples_files_alone(cli):
     Path("out.png").write_text("a photograph")
     assert "out.png exists" in cli("sweep", *SMALL, "-o", "out.csv", status=2).stderr

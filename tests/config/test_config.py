@@ -53,8 +53,9 @@ grid:
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         TYPED.encode("utf-16"),
         CLEAN.strip().encode(),
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}").encode(),
     ],
-    ids=["typed", "windows", "utf-16", "no final newline"],
+    ids=["typed", "windows", "utf-16", "no final newline", "pasted from the web"],
 )
 def test_a_file_as_people_save_it_gives_the_same_table(cli, toy, data):
     Path("clean.yaml").write_text(CLEAN)

@@ -1,0 +1,34 @@
+"""The names of the top-level package, as a notebook uses them."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import sparsesim
+
+
+def test_importing_is_light_and_every_public_name_is_there():
+    script = "import sys, sparsesim; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"numpy", "pandas", "pydantic", "matplotlib", "sklearn"} & set(loaded)
+    assert all(callable(getattr(sparsesim, name)) for name in sparsesim.__all__)
+    assert set(sparsesim.__all__) <= set(dir(sparsesim))
+    assert not hasattr(sparsesim, "absent")
+
+
+@pytest.mark.parametrize(
+    ("goal", "quantile"), [({}, 1.281552), ({"solve": {"target_risk": 0.05}}, 1.644854)]
+)
+def test_solve_finds_the_closed_form_and_writes_nothing(tmp_path, monkeypatch, goal, quantile):
+    # The oracle's risk is Φ(−a√k/2), so with k = 16 the answer is half the normal quantile.
+    monkeypatch.chdir(tmp_path)
+    table = sparsesim.solve({"grid": {"d": 1e4, "k": 16}, "classifiers": "oracle", **goal}, jobs=1)
+    assert table["effect_size_low"][0] < quantile / 2 < table["effect_size_high"][0] < quantile
+    assert not list(Path().iterdir())
+
+
+def test_solve_says_when_a_study_has_nothing_to_find():
+    with pytest.raises(sparsesim.InputError, match="nothing to solve for"):
+        sparsesim.solve({"study": "bridge", "grid": {}})
