@@ -9,8 +9,9 @@ from sparsesim.experiment import pipeline, recap
 from sparsesim.experiment.grid import Experiment
 from sparsesim.fields import counted
 from sparsesim.runner import shards
+from sparsesim.runner.ledger import Tallies
 from sparsesim.runner.planner import Plan, pending
-from sparsesim.storage import table
+from sparsesim.storage import outputs, table
 from sparsesim.storage.journal import Contents, Journal, files_in
 
 
@@ -46,8 +47,12 @@ def inspect(
     """Read the table's own journal and the `others`, which must hold work on this experiment."""
     journal = Journal(output, experiment.config)
     given = {path: files_in(path) if path.is_dir() else [path] for path in others}
-    paths = [*files_in(journal.folder), *(file for files in given.values() for file in files)]
-    plan, contents = pipeline.survey(experiment, journal, [*dict.fromkeys(paths)], failures=True)
+    own, copies = files_in(journal.folder), [file for files in given.values() for file in files]
+    tallies, paths = Tallies(), dict.fromkeys(own + copies)
+    contents = journal.read(paths, tallies, failures=True, must_agree={*copies} - {*own})
+    with pipeline.trial_workers() as workers:
+        how = pipeline.Execution()
+        plan = pipeline.confirmed_plan(experiment, tallies, how, workers, strict=False)
     for path, files in given.items():
         _refuse_foreign(path, [file for file in contents if file.path in files], plan)
     sharded = [(file.started, file.shards) for file in contents if file.shards and not file.foreign]
@@ -76,5 +81,5 @@ def merge(experiment: Experiment, output: Path, others: Sequence[Path]) -> Plan:
             state.journal.adopt(file.path)
     if state.plan.unfinished:
         raise IncompleteError(f"the work is incomplete; no table was written. {state.describe()}")
-    pipeline.publish(state.plan, output, None)
+    outputs.publish(output, state.plan.records(), state.plan.config, None)
     return state.plan

@@ -1,12 +1,15 @@
 """What to tell the user before and after a run."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 from sparsesim.fields import counted
+from sparsesim.runner import warned
 from sparsesim.runner.planner import Entry, Group, Plan
+from sparsesim.runner.replay import Doubt
 from sparsesim.runner.workers.local import worker_count
+from sparsesim.storage.journal import Contents
 
 _MOST_LINES = 8
 
@@ -35,13 +38,39 @@ def forecast(plan: Plan, groups: Sequence[Group], jobs: int | None) -> str:
     )
 
 
+def reuse(groups: Sequence[Group], files: Sequence[Contents], folder: Path) -> list[str]:
+    """How many of these groups' rows take work from the journal's files, or why none can."""
+    entries = {id(entry): entry for group in groups for entry in group.entries}.values()
+    if reusing := sum(entry.ledger.reuses for entry in entries):
+        return [f"Reusing earlier work for {counted(reusing, 'row')}; --fresh would run it again."]
+    if foreign := [(file.started, file.foreign) for file in files if file.foreign]:
+        return [f"Not reusing earlier work, which has {max(foreign)[1]}. It stays in {folder}."]
+    return []
+
+
+def doubts(doubts: Mapping[str, Doubt], *, strict: bool) -> list[str]:
+    """What `replay` found, and what became of the work."""
+    return [
+        f"Not reusing earlier work of {name}: {doubt.value}."
+        if strict or doubt is Doubt.CHANGED
+        else f"Reusing earlier work of {name}, though a replay cannot check it: {doubt.value}."
+        for name, doubt in doubts.items()
+    ]
+
+
+def _notes(entries: Iterable[Entry]) -> Iterator[tuple[str, str, dict[str, int]]]:
+    """For each row with a note: its classifier, the note, and the warnings that ended it."""
+    for entry in entries:
+        if note := (entry.result or {}).get("note"):
+            yield str(entry.row.columns.get("classifier") or ""), *warned.split_note(str(note))
+
+
 def _condensed(entries: Iterable[Entry]) -> list[str]:
     """One line for each classifier and kind of note. Notes that differ only in numbers are one."""
-    kinds: dict[tuple[object, str], list[str]] = {}
-    for entry in entries:
-        if note := str((entry.result or {}).get("note") or ""):
-            kind = entry.row.columns.get("classifier"), re.sub(r"\d[\d.e+-]*", "", note)
-            kinds.setdefault(kind, []).append(note)
+    kinds: dict[tuple[str, str], list[str]] = {}
+    for label, note, _ in _notes(entries):
+        if note:
+            kinds.setdefault((label, warned.without_numbers(note)), []).append(note)
     lines = [
         f"  {f'{label}, ' if label else ''}{counted(len(notes), 'row')}"
         f"{', such as' if len(set(notes)) > 1 else ''}: {notes[0]}"
@@ -51,8 +80,27 @@ def _condensed(entries: Iterable[Entry]) -> list[str]:
     return lines[:_MOST_LINES] + more
 
 
+def _warnings(plan: Plan) -> list[tuple[str, str, int]]:
+    """Each classifier's label, a warning of its, and how often that came in the whole table."""
+    totals: dict[str, dict[str, int]] = {}
+    for label, _, counts in _notes(plan.entries):
+        for message, times in counts.items():
+            warned.add(totals.setdefault(label, {}), message, times)
+    return [(label, *one) for label, counts in totals.items() for one in counts.items()]
+
+
 def notes(plan: Plan) -> list[str]:
-    return _condensed(entry for entry in plan.entries if not entry.failed)
+    """The notes of the rows that did not fail, and then each warning once."""
+    return _condensed(entry for entry in plan.entries if not entry.failed) + [
+        f"  {label} warned {counted(times, 'time')}: {message}"
+        for label, message, times in _warnings(plan)
+    ]
+
+
+def warn(plan: Plan, stacklevel: int = 2) -> None:
+    """Give each of the plug-ins' warnings once as a Python warning, for the caller to filter."""
+    for label, message, times in _warnings(plan):
+        warned.reissue(message, f" ({label}, {counted(times, 'time')})", stacklevel + 1)
 
 
 def failures(plan: Plan) -> str:

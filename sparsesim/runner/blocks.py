@@ -2,23 +2,37 @@
 
 import hashlib
 import itertools
+import sys
+import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sparsesim.runner.contracts import Failure, Sampler, Scorer, Tally
+from sparsesim.runner.traces import Limit, PluginId, Trace, plugins_in, tracing
 
 BLOCK_SECONDS = 0.25
 _OVERHEAD_SECONDS = 5e-4
 _SIZES = (250, 250, 500, 1000, 1000, 2000, 2000, 3000, 5000, 5000, 10_000, 10_000, 20_000)
 """Small at first, so that rows can stop early. The running totals are round numbers."""
 
-Outcomes = dict[str, Tally | Failure]
-"""What one block gave, by the digest of each scorer's key."""
+
+class Outcome(NamedTuple):
+    """What one block gave for one scorer."""
+
+    tally: Tally | Failure
+    traces: Mapping[PluginId, Trace] = {}
+    """Of the plug-ins that the scorer calls."""
+    seconds: float = 0.0
+    """What the whole block took."""
+
+
+Outcomes = dict[str, Outcome]
+"""By scorer's name, which is the digest of its key."""
 
 
 def digest(text: str) -> str:
@@ -26,7 +40,7 @@ def digest(text: str) -> str:
 
 
 def stream_of(key: str, seed: int | None) -> str:
-    """The name of a sampler's sequence of blocks. Pilots have no seed."""
+    """The name of a sampler's sequence of blocks, which also seeds them. Pilots have no seed."""
     return digest(f"{seed} {key}")
 
 
@@ -41,7 +55,7 @@ def layout(seconds: float, replicates: int) -> Iterator[tuple[int, int]]:
         replicates -= size
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class Block:
     """`size` replicates of one sampler, to be scored by each of `scorers`."""
 
@@ -50,27 +64,49 @@ class Block:
     index: int
     size: int
     scorers: dict[str, Scorer[Any]]
+    pilot: bool = False
+    limit: Limit | None = None
+    """For a trial, in which plug-ins are given only the first replicates."""
+    slowdown: float = 1.0
+    """Its time as trials have measured it, over its time by the sampler's formula."""
 
     @property
     def seconds(self) -> float:
-        return _OVERHEAD_SECONDS + self.size * self.sampler.seconds
+        return _OVERHEAD_SECONDS + self.size * self.sampler.seconds * self.slowdown
 
     def simulate(self) -> Outcomes:
         """An error here fails this block's rows, and leaves the rest of the run to go on."""
         seeds = np.random.SeedSequence(int(self.stream, 16), spawn_key=(self.index,))
+        started = time.perf_counter()
         try:
-            tallies = self.sampler.simulate(seeds, self.size, list(self.scorers.values()))
-            return dict(zip(self.scorers, map(_portable, tallies), strict=True))
+            with tracing(self.limit) as traces:
+                tallies = self.sampler.simulate(seeds, self.size, list(self.scorers.values()))
+            return {
+                name: Outcome(
+                    tally=self._located(tally) if isinstance(tally, Failure) else _plain(tally),
+                    traces={one: traces[one] for one in plugins_in(scorer.key) if one in traces},
+                    seconds=time.perf_counter() - started,
+                )
+                for (name, scorer), tally in zip(self.scorers.items(), tallies, strict=True)
+            }
         except Exception as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
             place = f"{Path(frame.filename).name}, line {frame.lineno}"
-            return dict.fromkeys(self.scorers, Failure(f"{error!r} in {place}"))
+            return dict.fromkeys(self.scorers, Outcome(tally=Failure(f"{error!r} in {place}")))
+
+    def _located(self, failure: Failure) -> Failure:
+        """With the replicate in its reason, counted from 1 across the row's blocks."""
+        if failure.replicate is None:
+            return failure
+        earlier = itertools.islice(layout(self.sampler.seconds, sys.maxsize), self.index)
+        number = sum(size for _, size in earlier) + failure.replicate + 1
+        where = f"{'pilot ' * self.pilot}replicate {number}"
+        under = "" if failure.hypothesis is None else f" under H{failure.hypothesis}"
+        return failure._replace(reason=f"{failure.reason} in {where}{under}")
 
 
-def _portable(tally: Any) -> Any:
+def _plain(tally: Any) -> Any:
     """Python's own lists and numbers, so that a fresh tally equals one read from the journal."""
-    if isinstance(tally, Failure):
-        return tally
     if isinstance(tally, list | tuple):
-        return list(map(_portable, tally))
+        return list(map(_plain, tally))
     return tally.tolist() if isinstance(tally, np.generic | np.ndarray) else tally

@@ -7,7 +7,7 @@ raises, and the runner simulates them with the row's `Sampler` and asks the row 
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -116,3 +116,11 @@ class Row(Protocol):
 
     def result(self, ledger: Ledger) -> Columns:
         """The remaining columns; they may fill in some of `columns`. A `note` is shown to users."""
+
+
+@runtime_checkable
+class Searching(Protocol):
+    """A row whose first stage says little about its cost."""
+
+    def ask_typical(self, ledger: Ledger) -> None:
+        """Ask for work like that which `seconds` counts, so that a plug-in can be timed on it."""

@@ -1,54 +1,90 @@
-"""The finished blocks, and one row's view of them."""
+"""The finished blocks, and how a row reads them.
+
+A sampler and a seed define a *stream*: an endless sequence of replicates, cut into numbered
+*blocks*. Running a block gives a *tally* for each scorer, such as its counts of errors. A row with
+n replicates is the sum of its scorer's tallies over the blocks that hold the first n. So more
+replicates only add blocks, and it does not matter who ran which block, or when.
+"""
 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from sparsesim.runner.blocks import Outcomes, digest, layout, stream_of
+from sparsesim.runner.blocks import Block, digest, layout, stream_of
 from sparsesim.runner.contracts import AnyTally, Failed, Failure, Sampler, Scorer, Tally, Total
+from sparsesim.runner.traces import Limit, PluginId, plugins_in
 
 _NOTHING: dict[Any, Any] = {}
-_LOOKAHEAD = 2000
+_MOST_BLOCKS_AHEAD = 2000
+"""How many more blocks are queued for a row than it has finished. It bounds the queue's memory."""
+
+
+class Traced(NamedTuple):
+    """Where a plug-in's tally was read from, and the `Trace.sums` recorded with it."""
+
+    file: Path
+    sums: dict[PluginId, list[float]]
 
 
 class Tallies:
-    """What every finished block gave, by stream and then by index and size."""
+    """Every finished block of a run, whether read from the journal or just simulated."""
 
     def __init__(self) -> None:
-        self.streams: dict[str, dict[tuple[int, int], Outcomes]] = {}
+        self.streams: dict[str, dict[tuple[int, int], dict[str, Tally | Failure]]] = {}
+        """By stream, then by the block's index and size, then by scorer's name."""
+        self.traced: dict[tuple[str, str], dict[tuple[int, int], Traced]] = {}
+        """The plug-in work that no replay has checked yet: by stream and name, then by block."""
         self.asked: set[str] = set()
         """The streams that some row has looked at."""
 
-    def at(self, stream: str, index: int, size: int) -> Outcomes:
-        """One block's outcomes, to read or add to."""
+    def at(self, stream: str, index: int, size: int) -> dict[str, Tally | Failure]:
+        """One block's tallies, to read or add to."""
         return self.streams.setdefault(stream, {}).setdefault((index, size), {})
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class Request:
-    """One scorer's tallies over the first `replicates` of one stream."""
+    """What a row asks for: one scorer's tallies over the first `replicates` of one stream."""
 
     tallies: Tallies
     sampler: Sampler
     stream: str
     scorer: Scorer[Any]
     name: str
+    """The digest of the scorer's key."""
     replicates: int
     pilot: bool
-    enough: float = math.inf
-    """Where the row may stop early, a low guess at the replicates that it needs."""
+    least_needed: float = math.inf
+    """Where the row may stop early, a low guess at the replicates that it will take."""
     reached: int = 0
-    """The replicates that `finished` has found."""
+    """The replicates that `finished` has yielded."""
 
-    def walk(self) -> Iterator[tuple[int, int, Tally | Failure | None]]:
+    @property
+    def plugins(self) -> list[PluginId]:
+        return plugins_in(self.scorer.key)
+
+    def block(self, index: int, size: int, limit: Limit | None = None) -> Block:
+        return Block(
+            sampler=self.sampler,
+            stream=self.stream,
+            index=index,
+            size=size,
+            scorers={self.name: self.scorer},
+            pilot=self.pilot,
+            limit=limit,
+        )
+
+    def blocks(self) -> Iterator[tuple[int, int, Tally | Failure | None]]:
+        """Each block's index, size and tally; None where it has not been run."""
         done = self.tallies.streams.get(self.stream, _NOTHING)
         for place in layout(self.sampler.seconds, self.replicates):
             yield *place, done.get(place, _NOTHING).get(self.name)
 
     def finished(self) -> Iterator[tuple[int, Tally]]:
-        """Sizes and tallies in order, raising at the first block that has none."""
-        for _, size, tally in self.walk():
+        """Each block's size and tally, raising at the first that is missing or has failed."""
+        for _, size, tally in self.blocks():
             if tally is None:
                 raise Missing(self)
             if isinstance(tally, Failure):
@@ -56,13 +92,16 @@ class Request:
             self.reached += size
             yield size, tally
 
-    def gaps(self, piece: int = 0, pieces: int = 1, least: int = 1) -> Iterator[tuple[int, int]]:
-        """The next blocks to run among every `pieces`-th; at least `least` if that many remain."""
+    def missing(self, piece: int, pieces: int, least: int) -> Iterator[tuple[int, int]]:
+        """The index and size of the blocks to run next, among those with index ≡ `piece`.
+
+        They reach to `least_needed`, and further until there are `least` of them for idle workers.
+        """
         reached = found = done = 0
-        for index, size, tally in self.walk():
-            if isinstance(tally, Failure) or found > _LOOKAHEAD + done:
+        for index, size, tally in self.blocks():
+            if isinstance(tally, Failure) or found > _MOST_BLOCKS_AHEAD + done:
                 return
-            if reached >= self.enough and found >= least:
+            if reached >= self.least_needed and found >= least:
                 return
             reached += size
             if tally is not None:
@@ -70,6 +109,23 @@ class Request:
             elif index % pieces == piece:
                 found += 1
                 yield index, size
+
+    def total(self, shortfall: Callable[[Total[Any]], float] | None) -> Total[Any]:
+        """Added in block order, so that a sum of floats is the same whoever ran the blocks."""
+        count, read = 0, self.scorer.read
+        summed: Tally = []
+        if shortfall:
+            self.least_needed = 0
+        for size, tally in self.finished():
+            summed = _add(summed, tally) if count else tally
+            count += size
+            if shortfall:
+                factor = shortfall(Total(count, read(summed)))
+                if factor <= 1:
+                    break
+                # Where errors are rare an interval shrinks like 1/n, so the root is no overshoot.
+                self.least_needed = count * min(8.0, math.sqrt(factor))
+        return Total(count, read(summed))
 
 
 class Missing(Exception):
@@ -80,25 +136,25 @@ class Missing(Exception):
 
 
 class RowLedger:
-    """The `Ledger` of one row. Answers are kept, so asking a many-staged row again is cheap."""
+    """The `Ledger` of one row.
 
-    __slots__ = ("answers", "first", "position", "seed", "tallies")
+    A row is asked from its start each time that blocks come in. Its totals are kept, by their place
+    in the order of asking, so that a search of many stages does not add them all up again.
+    """
+
+    __slots__ = ("asked", "first_sampler", "reuses", "seed", "tallies", "to_replay", "totals")
 
     def __init__(self, tallies: Tallies, seed: int) -> None:
         self.tallies, self.seed = tallies, seed
-        self.answers: dict[tuple[int, str, str, int], Total[Any]] = {}
-        self.position = 0
-        self.first = ""
-        """The key of the first sampler that the row asked about."""
-
-    def _request(
-        self, sampler: Sampler, scorer: Scorer[Any], replicates: int, pilot: bool
-    ) -> Request:
-        key = sampler.key
-        self.first = self.first or key
-        stream = stream_of(key, None if pilot else self.seed)
-        self.tallies.asked.add(stream)
-        return Request(self.tallies, sampler, stream, scorer, digest(scorer.key), replicates, pilot)
+        self.totals: dict[tuple[int, str, str, int], Total[Any]] = {}
+        self.asked = 0
+        """How many totals the row has asked for since its start."""
+        self.first_sampler = ""
+        """Its key. Rows with the same one share their draws."""
+        self.reuses = False
+        """Whether any block that the row asked about was already there."""
+        self.to_replay: tuple[Request, ...] = ()
+        """Its requests that read a plug-in's work from the journal."""
 
     def total(
         self,
@@ -107,16 +163,38 @@ class RowLedger:
         replicates: int,
         shortfall: Callable[[Total[AnyTally]], float] | None = None,
     ) -> Total[AnyTally]:
-        self.position += 1
-        question = self.position, sampler.key, scorer.key, replicates
-        if question not in self.answers:
+        self.asked += 1
+        question = self.asked, sampler.key, scorer.key, replicates
+        if question not in self.totals:
             request = self._request(sampler, scorer, replicates, pilot=False)
-            self.answers[question] = _sum(request, shortfall)
-        return self.answers[question]
+            self.totals[question] = request.total(shortfall)
+        return self.totals[question]
 
     def pilot(self, sampler: Sampler, scorer: Scorer[AnyTally], replicates: int) -> list[AnyTally]:
         request = self._request(sampler, scorer, replicates, pilot=True)
         return [scorer.read(tally) for _, tally in request.finished()]
+
+    def _request(
+        self, sampler: Sampler, scorer: Scorer[Any], replicates: int, pilot: bool
+    ) -> Request:
+        key, name, tallies = sampler.key, digest(scorer.key), self.tallies
+        self.first_sampler = self.first_sampler or key
+        stream = stream_of(key, None if pilot else self.seed)
+        tallies.asked.add(stream)
+        request = Request(
+            tallies=tallies,
+            sampler=sampler,
+            stream=stream,
+            scorer=scorer,
+            name=name,
+            replicates=replicates,
+            pilot=pilot,
+        )
+        if not self.reuses:
+            self.reuses = any(name in one for one in tallies.streams.get(stream, _NOTHING).values())
+        if (stream, name) in tallies.traced:
+            self.to_replay += (request,)
+        return request
 
 
 def _add(first: Any, second: Any) -> Any:
@@ -126,21 +204,3 @@ def _add(first: Any, second: Any) -> Any:
     if isinstance(first, dict):
         return {name: first.get(name, 0) + second.get(name, 0) for name in first | second}
     return first + second
-
-
-def _sum(request: Request, shortfall: Callable[[Total[Any]], float] | None) -> Total[Any]:
-    """Added in block order, so that sums of floats do not depend on who ran what when."""
-    count, read = 0, request.scorer.read
-    summed: Tally = []
-    if shortfall:
-        request.enough = 0
-    for size, tally in request.finished():
-        summed = _add(summed, tally) if count else tally
-        count += size
-        if shortfall:
-            factor = shortfall(Total(count, read(summed)))
-            if factor <= 1:
-                break
-            # Where errors are rare an interval shrinks like 1/n, so the root does not overshoot.
-            request.enough = count * min(8.0, math.sqrt(factor))
-    return Total(count, read(summed))

@@ -5,15 +5,18 @@ question. Nothing here draws a number or touches a file.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sparsesim.errors import IncompleteError, InputError
 from sparsesim.experiment.grid import Experiment
 from sparsesim.runner.blocks import BLOCK_SECONDS, Block
 from sparsesim.runner.contracts import Columns, Failed, Failure, Row
 from sparsesim.runner.ledger import Missing, Request, RowLedger, Tallies
+from sparsesim.runner.traces import PluginId
 
 _SETUP_SECONDS = 3e-3
+_SLOW = 4.0
+"""A plug-in that takes this many times what the formula says is given blocks of its own."""
 
 
 @dataclass(slots=True)
@@ -24,26 +27,31 @@ class Entry:
     ledger: RowLedger
     result: Columns | None = None
     failed: bool = False
-    share_left: float = 1.0
-    """Of the row's work. It is known only where that is one stage."""
+    waiting_for: Request | None = None
+    """What it lacked when it was last asked."""
 
     def ask(self) -> Request | None:
         """What the row is waiting for, or None when it has its result."""
         if self.result is None:
-            self.ledger.position = 0
+            self.ledger.asked, self.waiting_for = 0, None
             try:
                 self.result = self.row.result(self.ledger)
             except Missing as missing:
-                if not self.row.staged:
-                    self.share_left = 1 - missing.request.reached / missing.request.replicates
+                self.waiting_for = missing.request
                 return missing.request
             except (Failed, InputError) as error:
                 self.fail(str(error))
-            self.ledger.answers.clear()
+            self.ledger.totals.clear()
         return None
 
     def fail(self, reason: str) -> None:
         self.result, self.failed = {"note": f"failed: {reason}"}, True
+
+    @property
+    def seconds_left(self) -> float:
+        """By its formula. What is already done counts only where the row has one stage."""
+        request = None if self.row.staged else self.waiting_for
+        return self.row.seconds * (1 - request.reached / request.replicates if request else 1)
 
 
 @dataclass(slots=True, eq=False)
@@ -53,15 +61,22 @@ class Group:
     entries: list[Entry]
     piece: int = 0
     pieces: int = 1
+    calling: dict[PluginId, float] = field(default_factory=dict)
+    """The time that each of its plug-ins took in a trial, as a multiple of the formula's."""
+    drawing: float = 1.0
+    """The same for the draws. It is below 1 where the formula allows time for a plug-in."""
 
     @property
     def seconds(self) -> float:
+        """For all its work, by formula alone, so that every shard finds the same."""
         return (_SETUP_SECONDS + max(entry.row.seconds for entry in self.entries)) / self.pieces
 
     @property
     def seconds_left(self) -> float:
-        left = (entry.row.seconds * entry.share_left for entry in self.waiting)
-        return (_SETUP_SECONDS + max(left, default=0)) / self.pieces
+        """For the draws, which its rows share, and for each plug-in that has been timed."""
+        by_formula = max((entry.seconds_left for entry in self.waiting), default=0)
+        slowdown = self.drawing + sum(self.calling.values())
+        return (_SETUP_SECONDS + by_formula * slowdown) / self.pieces
 
     @property
     def waiting(self) -> list[Entry]:
@@ -73,13 +88,24 @@ class Group:
         requests = [request for entry in self.entries if (request := entry.ask())]
         # Pilots go first, so that the rows they tune can share the others' draws afterwards.
         requests = [request for request in requests if request.pilot] or requests
+        if not self.calling:
+            return self._shared_blocks(requests, spare, 1.0)
+        blocks: list[Block] = []
+        for batch in _batches(requests, self.calling):
+            called = {plugin for request in batch for plugin in request.plugins}
+            slowdown = self.drawing + sum(self.calling.get(plugin, 0) for plugin in called)
+            blocks += self._shared_blocks(batch, spare, slowdown)
+        return blocks
+
+    def _shared_blocks(self, requests: list[Request], spare: int, slowdown: float) -> list[Block]:
         blocks: dict[tuple[str, int, int], Block] = {}
         for request in requests:
-            slow = request.sampler.seconds * 1000 > BLOCK_SECONDS
-            for index, size in request.gaps(self.piece, self.pieces, spare if slow else 1):
+            slow = request.sampler.seconds * slowdown * 1000 > BLOCK_SECONDS
+            for index, size in request.missing(self.piece, self.pieces, spare if slow else 1):
                 place = request.stream, index, size
                 if place not in blocks:
-                    blocks[place] = Block(request.sampler, *place, {})
+                    blocks[place] = request.block(index, size)
+                    blocks[place].slowdown = slowdown
                 blocks[place].scorers[request.name] = request.scorer
         return list(blocks.values())
 
@@ -87,9 +113,23 @@ class Group:
         """Fail the rows with a failed block, though other shards still owe them earlier ones."""
         for entry in self.entries:
             if request := entry.ask():
-                failures = (tally for *_, tally in request.walk() if isinstance(tally, Failure))
+                failures = (tally for *_, tally in request.blocks() if isinstance(tally, Failure))
                 if failure := next(failures, None):
                     entry.fail(failure.reason)
+
+
+def _batches(requests: list[Request], calling: dict[PluginId, float]) -> list[list[Request]]:
+    """The requests that share blocks, the fast ones first.
+
+    A slow plug-in has the same replicates drawn again, so that no other result or failure waits for
+    it. Slow ones stay together if some are compared in pairs, or one would be called twice.
+    """
+    paired = any(len(request.plugins) > 1 for request in requests)
+    batches: dict[object, list[Request]] = {(): []}
+    for request in requests:
+        slow = tuple(one for one in request.plugins if calling.get(one, 0) > _SLOW)
+        batches.setdefault("paired" if slow and paired else slow, []).append(request)
+    return list(batches.values())
 
 
 class Plan:
@@ -101,8 +141,8 @@ class Plan:
         sharing: dict[str, list[Entry]] = {}
         for entry in self.entries:
             entry.ask()
-            if entry.ledger.first:
-                sharing.setdefault(entry.ledger.first, []).append(entry)
+            if entry.ledger.first_sampler:
+                sharing.setdefault(entry.ledger.first_sampler, []).append(entry)
         self.groups = [Group(entries) for entries in sharing.values()]
         """The same whatever has been run, so shards agree on them."""
 

@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from dataclasses import dataclass, replace
 
-from sparsesim.runner.blocks import Block, Outcomes
+from sparsesim.runner.blocks import Block, Outcome, Outcomes
 from sparsesim.runner.contracts import Failure
+from sparsesim.runner.failures import DIED, Failures
 from sparsesim.runner.ledger import Tallies
 from sparsesim.runner.planner import Group
 from sparsesim.runner.progress import Progress
@@ -19,7 +20,6 @@ from sparsesim.storage.journal import Record
 
 _SUSPECT = 2
 """A block in flight at this many deaths of a worker is run alone, one scorer at a time."""
-_DIED = Failure("it kills its worker process, by running out of memory or crashing")
 
 
 @dataclass(slots=True)
@@ -37,8 +37,10 @@ class Runner:
         workers: Workers,
         save: Callable[[Sequence[Record]], None],
         progress: Progress,
+        failures: Failures,
     ) -> None:
         self.tallies, self.workers, self.save, self.progress = tallies, workers, save, progress
+        self.failures = failures
         self.ready: deque[Group] = deque()
         self.queue: deque[_Job] = deque()
         self.queued_seconds = 0.0
@@ -52,10 +54,11 @@ class Runner:
         """Return when no group has a block missing."""
         self.ready.extend(groups)
         while self.ready or self.waiting:
-            self._dispatch(self.workers.capacity())
+            capacity = self.workers.capacity()
+            self._dispatch(capacity)
             for task in wait(self.flying, timeout=1, return_when=FIRST_COMPLETED).done:
                 self._receive(self.flying.pop(task), self.workers.collect(task))
-            self.progress.refresh()
+            self.progress.refresh(workers=(capacity + 1) // 2)
 
     def _dispatch(self, capacity: int) -> None:
         if self.suspects:
@@ -106,7 +109,7 @@ class Runner:
 
     def _receive(self, jobs: list[_Job], results: list[Outcomes] | None) -> None:
         if results is None and jobs[0].deaths >= _SUSPECT:
-            results = [dict.fromkeys(jobs[0].block.scorers, _DIED)]
+            results = [dict.fromkeys(jobs[0].block.scorers, Outcome(tally=DIED))]
         if results is None:
             for job in reversed(jobs):
                 job.deaths += 1
@@ -128,10 +131,12 @@ class Runner:
     def _record(self, job: _Job, outcomes: Outcomes) -> Record:
         block = job.block
         known = self.tallies.at(block.stream, block.index, block.size)
-        new = {name: tally for name, tally in outcomes.items() if name not in known}
-        known |= new
-        for name, tally in new.items():
+        new = {name: outcome for name, outcome in outcomes.items() if name not in known}
+        for name, (tally, *_) in new.items():
+            known[name] = tally
             if isinstance(tally, Failure):
+                known[name] = Failure(tally.reason)  # without its arrays
+                self.failures.report(job.group, tally)
                 failed_at, key = self.failed_at.setdefault(job.group, {}), (block.stream, name)
                 failed_at[key] = min(failed_at.get(key, block.index), block.index)
         self.progress.advance(job.group, job.seconds)

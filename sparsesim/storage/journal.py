@@ -2,14 +2,16 @@
 
 Every process appends to a new file of its own, so nothing needs a lock. A file is a header and then
 records, one a line, each behind its checksum. A line that fails its checksum is work not done.
+Where two files hold the same block, the file that was started later counts.
 """
 
 import json
+import math
 import os
 import time
 import uuid
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,7 +21,9 @@ from sparsesim.config.loading import Config
 from sparsesim.errors import InputError
 from sparsesim.runner.blocks import Outcomes, digest
 from sparsesim.runner.contracts import Failure
-from sparsesim.runner.ledger import Tallies
+from sparsesim.runner.failures import INPUTS
+from sparsesim.runner.ledger import Tallies, Traced
+from sparsesim.runner.traces import PluginId
 from sparsesim.storage.files import beside, unwritten, write_atomically
 from sparsesim.storage.provenance import differences, environment
 
@@ -71,37 +75,68 @@ class Journal:
         if self.folder.exists() and not self.folder.is_dir():
             raise InputError(f"{self.folder} is in the journal's way; move it, or change -o")
 
-    def read(self, paths: Iterable[Path], tallies: Tallies, *, failures: bool) -> list[Contents]:
-        """Add the files' blocks to `tallies`, each once. Failures count only with `failures`."""
-        found = []
-        for path in paths:
-            try:
-                with path.open("rb") as file:
-                    contents = self._header(path, file.readline(10_000))
-                    for line in () if contents.foreign else file:
-                        if isinstance(records := decode(line), list):
-                            _add(records, contents, tallies, failures)
-                        elif records and differences(records, self.identity):
-                            break  # the header of foreign work, where files have been joined
-            except FileNotFoundError:  # another run has just started afresh
-                continue
-            except OSError as error:
-                raise InputError(f"cannot read the journal {path} ({error.strerror})") from None
-            found.append(contents)
+    def read(
+        self,
+        paths: Iterable[Path],
+        tallies: Tallies,
+        *,
+        failures: bool,
+        must_agree: Collection[Path] = (),
+    ) -> list[Contents]:
+        """Add the files' blocks to `tallies`. Without `failures`, a failed block is not done.
+
+        A file in `must_agree` is refused if another has a different result from a built-in rule.
+        """
+        found = [self._contents(path, line) for path in paths for line in _lines(path, first=True)]
+        sources: dict[tuple[str, int, int, str], Path] = {}
+        for file in sorted(found, key=lambda file: file.started):
+            for stream, index, size, block, *traces in self._records(file):
+                file.streams.add(stream)
+                known, traced = tallies.at(stream, index, size), traces[0] if traces else {}
+                for name, tally in block.items():
+                    earlier = known.pop(name, None)
+                    if earlier is not None:
+                        tallies.traced.get((stream, name), {}).pop((index, size), None)
+                    if tally and isinstance(tally[0], str):  # a failure's reason
+                        if failures:
+                            known[name] = Failure(tally[0])
+                        continue
+                    known[name] = tally
+                    if name in traced:
+                        sums = {PluginId(*plugin): sums for plugin, sums in traced[name]}
+                        blocks = tallies.traced.setdefault((stream, name), {})
+                        blocks[index, size] = Traced(file=file.path, sums=sums)
+                    elif must_agree:
+                        if isinstance(earlier, list) and not _agree(earlier, tally):
+                            _refuse(sources[stream, index, size, name], file.path, must_agree)
+                        sources[stream, index, size, name] = file.path
         return found
 
-    def _header(self, path: Path, line: bytes) -> Contents:
-        header = decode(line)
+    def _contents(self, path: Path, first_line: bytes) -> Contents:
+        header = decode(first_line)
         if not isinstance(header, dict):
-            return Contents(path, "no intact journal header" if line else "")
-        foreign = differences(header, self.identity)
-        return Contents(path, foreign, header.get("started", 0.0), header.get("shards"))
+            return Contents(path=path, foreign="no intact journal header" if first_line else "")
+        return Contents(
+            path=path,
+            foreign=differences(header, self.identity),
+            started=header.get("started", 0.0),
+            shards=header.get("shards"),
+        )
+
+    def _records(self, file: Contents) -> Iterator[list[Any]]:
+        for line in () if file.foreign else _lines(file.path):
+            if isinstance(records := decode(line), list):
+                yield from records
+            elif records and differences(records, self.identity):
+                return  # the header of foreign work, where files have been joined
 
     def clear(self) -> None:
         """Start over. A shard drops only its own files, as the others may be running."""
         for path in files_in(self.folder):
             if not self.shard or path.name.startswith(self.prefix):
                 path.unlink(missing_ok=True)
+        for path in () if self.shard else self.folder.glob(INPUTS):
+            path.unlink(missing_ok=True)
 
     def adopt(self, path: Path) -> None:
         """Take a copy of a file from elsewhere, under a name that its contents decide."""
@@ -117,7 +152,7 @@ class Journal:
 
     def append(self, records: Sequence[Record]) -> None:
         try:
-            data = encode(records) if records else b""
+            data = encode([_stored(*record) for record in records]) if records else b""
             if self._descriptor is None:
                 self.folder.mkdir(parents=True, exist_ok=True)
                 path = self.folder / f"{self.prefix}{uuid.uuid4().hex[:12]}{SUFFIX}"
@@ -144,18 +179,41 @@ class Journal:
                     os.close(descriptor)
 
 
-def _add(records: list[Any], contents: Contents, tallies: Tallies, failures: bool) -> None:
-    for stream, index, size, outcomes in records:
-        contents.streams.add(stream)
-        known = tallies.at(stream, index, size)
-        for name, tally in outcomes.items():
-            if tally and isinstance(tally[0], str):  # a Failure, which JSON holds as [reason]
-                if failures:
-                    known.setdefault(name, Failure(*tally))
-            elif name not in known or isinstance(known[name], Failure):
-                known[name] = tally
-            elif known[name] != tally:
-                raise InputError(
-                    f"{contents.path} conflicts with other work: one block has two results. Either "
-                    "a plug-in draws outside its `rng` or the machines differ; rerun with --fresh"
-                )
+def _lines(path: Path, *, first: bool = False) -> Iterator[bytes]:
+    """None if the file has gone, as when another run has just started afresh."""
+    try:
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            yield from [file.readline(10_000)] if first else file
+    except OSError as error:
+        raise InputError(f"cannot read the journal {path} ({error.strerror})") from None
+
+
+def _stored(stream: str, index: int, size: int, outcomes: Outcomes) -> list[object]:
+    """[stream, index, size, tallies], and then plug-ins' traces if any. Both are by scorer."""
+    tallies = {
+        name: [tally.reason] if isinstance(tally, Failure) else tally
+        for name, (tally, *_) in outcomes.items()
+    }
+    traces = {
+        name: [(plugin, trace.sums) for plugin, trace in outcome.traces.items()]
+        for name, outcome in outcomes.items()
+        if outcome.traces
+    }
+    return [stream, index, size, tallies, traces] if traces else [stream, index, size, tallies]
+
+
+def _agree(first: Any, second: Any) -> bool:
+    """Whether two tallies differ at most in the last digits, as they do between CPUs."""
+    if isinstance(first, list):
+        return all(map(_agree, first, second))
+    if isinstance(first, float):
+        return math.isclose(first, second, rel_tol=1e-6, abs_tol=1e-9) or math.isnan(first)
+    return bool(first == second)
+
+
+def _refuse(first: Path, second: Path, must_agree: Collection[Path]) -> None:
+    for one, other in ((second, first), (first, second)):
+        if one in must_agree:
+            raise InputError(
+                f"{one} conflicts with {other}: one block has two results. Leave one of them out"
+            )

@@ -98,7 +98,7 @@ def test_two_results_for_one_block_are_refused(cli, toy):
     (path,) = Path("out.journal").iterdir()
     header, line, *_ = path.read_bytes().splitlines(keepends=True)
     records = journal.decode(line)
-    next(iter(records[0][3].values()))[0] += 1
+    next(iter(records[0][3].values()))[0][0] += 1
     Path("other.blocks").write_bytes(header + journal.encode(records))
     said = cli("merge", "toy.yaml", "-o", "out.csv", "other.blocks", status=2).stderr
     assert "other.blocks conflicts" in said

@@ -1,7 +1,7 @@
 """Users' own classifiers, for any study: `load` one, then call it through a `Guard`."""
 
+from sparsesim.runner.warned import warning_note
 from sparsesim.twoclass.plugins.guard import Guard, PluginError
 from sparsesim.twoclass.plugins.plugin import ESTIMATOR, Call, Plugin, load
-from sparsesim.twoclass.plugins.warned import warning_note
 
 __all__ = ["ESTIMATOR", "Call", "Guard", "Plugin", "PluginError", "load", "warning_note"]

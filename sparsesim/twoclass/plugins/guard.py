@@ -1,8 +1,11 @@
 """Calling a plug-in so that it repeats, disturbs nothing else, and says where it went wrong."""
 
 import copy
+import dataclasses
+import functools
 import math
 import sys
+import time
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -11,8 +14,9 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from sparsesim.runner import traces, warned
 from sparsesim.runner.contracts import Failure
-from sparsesim.twoclass.plugins import modules, warned
+from sparsesim.twoclass.plugins import modules
 from sparsesim.twoclass.plugins.plugin import Plugin
 
 Array = NDArray[np.float64]
@@ -48,6 +52,7 @@ class Guard:
         self._mutable = not all(isinstance(v, str | float | int) for v in plugin.options.values())
         self._filters: list[Any] = list(warned.FILTERS)
         self._target: Any = None
+        self._trace = traces.start(plugin.identity)
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
@@ -132,6 +137,10 @@ class Guard:
         replicate: int,
         hypothesis: int | None,
     ) -> Result:
+        trace = self._trace
+        if not trace.admits(replicate):
+            raise PluginError(traces.ENOUGH)
+        started = time.perf_counter()
         try:
             if self._target is None:
                 code = self.plugin.code
@@ -146,12 +155,48 @@ class Guard:
             what = f"raised {modules.describe(error)}"
             if isinstance(error, _WrongResult):
                 what = f"{error}{modules.defined_at(self._target)}"
-            under = "" if hypothesis is None else f" under H{hypothesis}"
-            reason = f"{self.plugin.name} {what} in replicate {replicate + 1}{under}"
-            raise PluginError(Failure(reason)) from error
+            failure = Failure(
+                reason=f"{self.plugin.name} {what}",
+                replicate=replicate,
+                hypothesis=hypothesis,
+                inputs=_arrays(inputs),
+            )
+            raise PluginError(failure) from error
         for warning in caught:
-            warned.count(self.warnings, warning)
+            warned.add(self.warnings, warned.message_of(warning), 1)
+        if not trace.full:
+            trace.add(_checksum(result), time.perf_counter() - started)
         return result
+
+
+def _arrays(inputs: dict[str, Any]) -> dict[str, NDArray[Any]]:
+    """A call's arguments as arrays to save. A record such as `ZScores` gives one for each field."""
+    flat: dict[str, Any] = {}
+    for name, value in inputs.items():
+        if dataclasses.is_dataclass(value):
+            flat |= {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        elif value is not None:
+            flat[name] = value
+    return {name: np.asarray(value) for name, value in flat.items()}
+
+
+@functools.lru_cache(maxsize=8)
+def _mixer(bits: int) -> Array:
+    return np.cos(np.arange(2**bits))
+
+
+def _checksum(result: Any) -> float:
+    """One number that moves with a score, with any entry of an array, or with a linear fit."""
+    if isinstance(result, float):
+        return result
+    if isinstance(result, np.ndarray) and result.dtype.kind == "f":
+        return float(result.ravel().dot(_mixer(result.size.bit_length())[: result.size]))
+    fitted = (
+        [vars(result).get(name) for name in ("coef_", "intercept_")]
+        if hasattr(result, "__dict__")
+        else []
+    )
+    return sum((_checksum(one) for one in fitted if one is not None), 0.0)
 
 
 def _number(result: Any) -> float:

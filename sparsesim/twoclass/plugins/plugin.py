@@ -5,18 +5,20 @@ import functools
 import hashlib
 import importlib
 import inspect
+import json
 import pickle
 import sys
 import uuid
 import warnings
 import weakref
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sparsesim.errors import InputError
 from sparsesim.experiment.protocol import Classifier
+from sparsesim.runner.traces import PluginId
 from sparsesim.twoclass.plugins import modules
 
 _MOST_KEPT = 256
@@ -60,21 +62,28 @@ _loaded: dict[tuple[int, Call], "Plugin"] = {}
 """By the `id` of a `Classifier`, which lasts for one run."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Plugin:
     """Small and picklable. Its `repr` is its identity, and belongs in the key of its scorer."""
 
-    name: str
+    identity: PluginId
     source: str
     options: Mapping[str, Any]
-    call: Call = field(repr=False)
-    keywords: frozenset[str] = field(repr=False)
+    call: Call
+    keywords: frozenset[str]
     """The keywords and extras of `call` that it is given."""
-    folder: Path = field(repr=False)
-    pickled: bytes | None = field(repr=False)
+    folder: Path
+    pickled: bytes | None
     """The target, where Python gave it in place of a name."""
-    token: str = field(repr=False)
+    token: str
     """New for each run."""
+
+    def __repr__(self) -> str:
+        return str(self.identity)
+
+    @property
+    def name(self) -> str:
+        return self.identity.name
 
     @property
     def code(self) -> Code:
@@ -133,7 +142,7 @@ def _load(classifier: Classifier, folder: Path, call: Call) -> Plugin:
         pickled = _pickle(classifier.target)
         code = Code(target=classifier.target, source=_hash([pickled]))
     plugin = Plugin(
-        name=classifier.name,
+        identity=PluginId(name=classifier.name, digest=_hash([code.source.encode(), _text(given)])),
         source=code.source,
         options=dict(sorted(options.items())),
         call=call,
@@ -156,6 +165,19 @@ def _hold(token: str, code: Code) -> None:
 
 def _hash(parts: list[bytes]) -> str:
     return hashlib.blake2b(b"\0".join(parts), digest_size=12).hexdigest()
+
+
+def _text(options: Any) -> bytes:
+    """All the options of an entry, the study's too, but the threshold: no call depends on that."""
+
+    def spelt(value: object) -> str:
+        return _hash([_pickle(value)])
+
+    pairs = sorted((key, value) for key, value in dict(options or {}).items() if key != "threshold")
+    try:
+        return json.dumps(pairs, default=spelt).encode()
+    except TypeError:  # a mapping whose keys JSON does not take
+        return _pickle(pairs)
 
 
 def _find(name: str, folder: Path) -> Code:
