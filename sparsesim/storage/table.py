@@ -78,7 +78,8 @@ def write_table(
 
     Call `check_output` before the work too, to refuse early.
     """
-    contents = render(records).encode(errors="backslashreplace")
+    text = render(records).rstrip("\n") or ",".join(signature)  # no rows: still a table of its kind
+    contents = f"{text}\n".encode(errors="backslashreplace")
     check_output(path, signature)
     earlier.keep_if_needed(path, contents)
     write_atomically(path, contents)

@@ -72,3 +72,9 @@ def test_a_full_disk_leaves_the_previous_table(cli, toy, monkeypatch):
     assert "No space left" in cli("run", toy({"p": 0.1}), "-o", "out.csv", status=1).stderr
     assert Path("out.csv").read_bytes() == before
     assert not list(Path().glob(".*"))
+
+
+def test_a_table_without_rows_has_a_header_and_can_be_replaced(tmp_path):
+    for _ in range(2):
+        table.write_table(tmp_path / "t.csv", [], ("rule", "feature"))
+    assert list(pd.read_csv(tmp_path / "t.csv")) == ["rule", "feature"]
