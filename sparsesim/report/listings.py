@@ -42,12 +42,14 @@ def caption(table: Table, what: str) -> list[str]:
 
 
 def row_notes(table: Table, metric: str) -> list[str]:
-    """Each distinct note once, under the name of its classifier."""
+    """Each distinct note once, after the classifiers that have it."""
     noted = table.take(table.text("note") != "")
     marks = np.where(np.isnan(noted.numbers(metric)), "For", NOTED.strip())
-    distinct = dict.fromkeys(zip(marks, noted.text("classifier"), noted.text("note"), strict=True))
+    rules: dict[tuple[str, str], dict[str, None]] = {}
+    for mark, rule, note in zip(marks, noted.text("classifier"), noted.text("note"), strict=True):
+        rules.setdefault((mark, note.removesuffix(".")), {})[rule or "some rows"] = None
     lines = [
-        labels.printable(f"{mark} {rule or 'some rows'}: {note.removesuffix('.')}.")
-        for mark, rule, note in list(distinct)[:_MOST_NOTES]
+        labels.printable(f"{mark} {', '.join(names)}: {note}.")
+        for (mark, note), names in list(rules.items())[:_MOST_NOTES]
     ]
-    return lines + ["The table's note column has more."] * (len(distinct) > _MOST_NOTES)
+    return lines + ["The table's note column has more."] * (len(rules) > _MOST_NOTES)

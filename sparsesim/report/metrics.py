@@ -18,7 +18,7 @@ RATES = {"type1": "errors0", "type2": "errors1"}
 def metrics_of(table: Table) -> dict[str, Metric]:
     """The results by column, the main one first. In a `solve` table that is the answer."""
     declared = table.presentation
-    others = [name for name in table.rows if f"{name}_low" in table and name not in RISKS]
+    others = [name for name in table.rows.columns if f"{name}_low" in table and name not in RISKS]
     if table.unknown:
         found = {
             name: Metric(name_of(table, name), entries.with_limits, test=None, best="lowest")

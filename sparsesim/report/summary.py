@@ -33,8 +33,8 @@ def summarise(
     metric = choose_metric(opened, metric)
     parts = [_by_classifier(opened, metric)]
     if opened.unknown and metric not in RATES:
-        if np.isfinite(opened.numbers("type1", required=False)).any():
-            parts.append(_error_rates(opened))
+        if (answered := np.isfinite(opened.numbers("type1", required=False))).any():
+            parts.append(_error_rates(opened.take(answered), opened.varying))
         parts[-1] = replace(parts[-1], notes=[*parts[-1].notes, *_sentences(opened)])
     return "\n".join(map(FORMATS[format], parts))
 
@@ -115,12 +115,16 @@ def _best(table: Table, metric: str, grid: Crosstab, rules: Sequence[Table]) -> 
     return clear_leaders(values, entered), note
 
 
-def _error_rates(table: Table) -> Listing:
+def _error_rates(table: Table, keys: Sequence[str]) -> Listing:
     """What the answers of `solve` cost under each hypothesis."""
     first, second = (Crosstab.of(table, rate, worst_over=None) for rate in RATES)
-    stubs, rules = _stubs(table, first), table.split(["classifier"])
+    stubs, rules = listings.stubs(table.take(first.source), keys), table.split(["classifier"])
+    places = 2 - math.floor(math.log10(np.clip(np.nanmin(table.numbers("target_risk")), 1e-9, 0.1)))
     columns = [
-        ["" if math.isnan(a) else f"{a:#.2g}, {b:#.2g}" for a, b in zip(*rates, strict=True)]
+        [
+            "" if math.isnan(a) else f"{a:.{places}f}, {b:.{places}f}"
+            for a, b in zip(*rates, strict=True)
+        ]
         for rates in zip(first.values[0].T.tolist(), second.values[0].T.tolist(), strict=True)
     ]
     return Listing(

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
-import pandas as pd
 
 from sparsesim.report.presentation import Boundary, Presentation
 from sparsesim.report.table import Floats, Mask, Table
@@ -49,16 +48,23 @@ def _where_both_exist(table: Table) -> tuple[Floats, Floats]:
 
 def _m_growing(table: Table) -> tuple[Floats, Floats]:
     """With γ = log m/log d, in the rows that were given an m above 1."""
-    cells = pd.DataFrame({key: table.numbers(key) for key in ("d", "m", "k", "beta")})
-    cells["gaussian"] = table.text("noise") == "gaussian"
-    valid = (cells["d"] > cells["m"]) & (cells["k"] > 0) & (cells["beta"] >= 0)
-    cells = cells[_has_two_readings(table) & valid]
+    rows = _has_two_readings(table)
+    sizes = (table.numbers(key)[rows].tolist() for key in ("d", "m", "k", "beta"))
+    gaussian = table.text("noise")[rows] == "gaussian"
     x1, gamma = np.full((2, len(table)), np.nan)
-    for (d, m, k, beta, gaussian), rows in cells.groupby(list(cells)).groups.items():
-        gamma[rows] = exponent = math.log(m) / math.log(d)
-        if found := theory.boundary(d, m, k, beta, exponent, gaussian):
-            x1[rows] = found.x1 if gaussian or m >= 10 * math.log(d) else np.nan
+    x1[rows], gamma[rows] = np.reshape([*map(_power_reading, *sizes, gaussian)], (-1, 2)).T
     return x1, gamma
+
+
+@lru_cache(maxsize=1 << 14)
+def _power_reading(
+    d: float, m: float, k: float, beta: float, gaussian: bool
+) -> tuple[float, float]:
+    """The boundary and γ of one cell. Theorem 5.1, for other noise, needs m ≫ log d."""
+    found = theory.power_boundary(d, m, k, beta, gaussian)
+    if found is None or not (gaussian or m >= 10 * math.log(d)):
+        return math.nan, math.nan
+    return found.x1, math.log(m) / math.log(d)
 
 
 def _boundary(label: str, reading: Reading) -> Boundary:

@@ -54,6 +54,11 @@ CONFIGS = {
         "grid": {"d": 20000, "k": 50, "effect_size": [0.8, 1.2]},
         "classifiers": ["linear", "selection"],
     },
+    "compared": {
+        "compare_with": "max_ratio",
+        "grid": {**CELL, "beta": [0.6, 0.7, 0.8], "x1": [0.8, 1.0, 1.4]},
+        "classifiers": ["oracle", "max_ratio", "count_ratio", "linear"],
+    },
     "spiked": {
         "study": "spiked",
         "grid": {"d": [32, 2048, 1e12], "n1": 10, "n2": 15, "spike_power": 1, "bulk_ratio": 1.5},

@@ -87,7 +87,9 @@ def test_it_catches_a_shift_of_four_points_in_one_row_of_200(table, edited):
     assert "and 0.03 in the least sensitive" in verdict.details[1]
 
 
-@pytest.mark.parametrize("name", ["curves", "joined", "spiked", "solve", "solve_m", "bridge"])
+@pytest.mark.parametrize(
+    "name", ["curves", "joined", "spiked", "solve", "solve_m", "bridge", "compared"]
+)
 def test_another_seed_passes_but_not_exactly(name, cli, table, edited):
     assert "could detect" in cli("check", table(name), table(name, seed=1)).stdout
     if name != "solve_m":  # whose answers are whole numbers, which two seeds may well share
@@ -125,6 +127,7 @@ NO_CROSSING = {"crossing": "none", "x1": None, "x1_low": None, "x1_high": None}
         ("spiked", change_at(5, errors0=None, note="it broke"), "failed: .*edited.csv: it broke"),
         ("spiked", lambda frame: frame.drop(index=1), "missing: d=32 classifier=t_gqda"),
         ("phase", lambda frame: frame.replace({"d": {1e4: 10001}}), "differ in d: '10000' against"),
+        ("compared", change_at(6, difference=lambda v: v + 0.3), "count_ratio: difference"),
         ("solve", change_at(17, x1=1.3, x1_low=1.295, x1_high=1.305), r"x1 0.9\d* -> 1.3"),
         ("solve", change_at(17, **NO_CROSSING), "crossing found -> none"),
         ("solve_m", change_at(3, m=30, m_low=29, m_high=31), r"selection: m \d -> 30"),
@@ -147,6 +150,12 @@ def test_a_simulated_rate_is_tested_against_a_computed_one(table, edited):
         counts = [round((value + shift) * 50000) for value in rate]
         change = change_at(7, replicates=50000, errors0=counts[0], errors1=counts[1])
         assert check(table("curves"), edited(table("curves"), change)).passed == passes
+
+
+def test_differences_are_compared_only_from_the_same_reference(table):
+    for other in (None, "linear"):
+        rerun = table("compared", compare_with=other, seed=1)
+        assert check(table("compared"), rerun).passed and check(rerun, table("compared")).passed
 
 
 def test_exact_sees_one_count(table, edited):

@@ -1,5 +1,9 @@
 """`plot`: what is drawn, where, and under which names."""
 
+import os
+import subprocess
+import sys
+
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -7,7 +11,7 @@ import pytest
 from matplotlib.text import Text
 
 from sparsesim.errors import InputError
-from sparsesim.report.plot import draw
+from sparsesim.report.plot import draw, plot
 from sparsesim.report.plot.scale import Scale
 
 
@@ -136,6 +140,73 @@ def test_a_solve_table_against_beta_and_against_d(drawn, table):
     assert x[1:] == pytest.approx([ticks["10³⁰"], ticks["10³⁰⁰"]])
     assert y == pytest.approx(rows["x1"].to_numpy())
     assert black(axes)[0][1] == pytest.approx(phi(np.full(3, 0.6)))
+
+
+def strip_marks(axes):
+    """The marker of each point that lies wholly above the panel."""
+    return [
+        line.get_marker()
+        for line in axes.lines
+        for _, y in line.get_transform().transform(line.get_xydata())
+        if not line.get_clip_on() and y > axes.bbox.y1
+    ]
+
+
+def test_a_row_is_on_the_scale_or_in_the_strip_but_never_both(table):
+    rows = pd.read_csv(table("solve")).query("d == 1e9").reset_index(drop=True)
+    for x1 in (2.0, 2.3, 2.4, 2.5, 9.0):  # on both sides of the top of the scale
+        rows.loc[0, ["crossing", "x1", "x1_low", "x1_high"]] = "found", x1, x1 - 0.2, x1 + 0.2
+        axes = plot(rows).axes[0]
+        on_scale = np.isfinite(axes.lines[0].get_ydata()).sum()
+        assert sorted(strip_marks(axes)) == ["^"] * (1 - on_scale) + ["x", "x"]
+        assert np.nanmax([0, *axes.lines[0].get_ydata()]) < axes.get_ylim()[1]
+        assert on_scale == {2.0: 1, 9.0: 0}.get(x1, on_scale)
+
+
+def test_a_target_out_of_reach_has_a_mark_of_its_own(table):
+    figure = plot(table("solve_m", grid={"d": 20000, "k": 50, "effect_size": [0.1, 0.8]}))
+    assert sorted(strip_marks(figure.axes[0])) == ["o", "o", "x"]
+    assert "not even the oracle reaches it" in legend(figure)
+
+
+def test_the_boundary_for_fixed_m_is_not_drawn_alone_where_m_is_a_power_of_d(table):
+    grid = {"d": 1e100, "m": [2e4, 1e30], "beta": [0.6, 0.7], "x1": [0.4, 0.8]}
+    rows = pd.read_csv(table("joined", grid=grid)).drop(columns="theory_x1_gamma")
+    figure = plot(rows, where={"m": 1e30, "beta": 0.6})
+    assert legend(figure)[1:] == ["boundary, d → ∞ at fixed m", "boundary, m read as d^γ"]
+    upright = [line.get_xdata()[0] for line in figure.axes[0].lines[1:]]
+    assert upright == pytest.approx([phi(0.6), phi(0.6 / 0.7) * 0.7**0.5])
+    assert legend(plot(rows, where={"m": 1e30, "beta": 0.7})) == ["selection"]  # β/(1−γ) = 1
+    assert legend(plot(rows, where={"m": 2e4, "beta": 0.7}))[1:] == ["boundary, d → ∞"]
+    beta, x1 = plot(rows, x="beta", y="x1", where={"m": 1e30}).axes[0].lines[1].get_data()
+    assert x1 == pytest.approx(phi(np.maximum(beta / 0.7, 0.5)) * 0.7**0.5, abs=1e-6)
+
+
+def test_differences_have_a_zero_line_and_colours_that_diverge_from_zero(drawn, table):
+    axes = drawn("compared", metric="difference", where=["beta=0.7"]).axes[0]
+    rows = pd.read_csv(table("compared")).query("beta == 0.7 and rule == 'count_ratio'")
+    assert axes.lines[2].get_ydata() == pytest.approx(rows["difference"].to_numpy())
+    assert list(axes.lines[-1].get_ydata()) == [0, 0]
+    figure = drawn("compared", metric="difference")
+    low, high = figure.axes[-1].get_ylim()
+    assert -low == high > 0.3
+    assert figure.axes[1].collections[0].get_facecolor().min() > 0.95  # the reference is white
+
+
+def test_a_backend_that_is_not_installed_does_no_harm(table, tmp_path):
+    environment = os.environ | {"MPLBACKEND": "a_backend_that_is_not_installed"}
+    command = [sys.executable, "-m", "sparsesim", "plot", table("spiked"), "-o", tmp_path / "f.png"]
+    subprocess.run(command, env=environment, check=True)
+    assert (tmp_path / "f.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_backend_that_is_installed_stays_chosen():
+    code = (
+        "import os, sparsesim.report.plot, matplotlib as m; print(m.get_backend(), os.environ[%r])"
+    )
+    environment = os.environ | {"MPLBACKEND": "pdf"}
+    printed = subprocess.check_output([sys.executable, "-c", code % "MPLBACKEND"], env=environment)
+    assert printed.split() == [b"pdf", b"pdf"]
 
 
 def test_sample_sizes_and_the_spiked_study(drawn):

@@ -7,16 +7,16 @@ import subprocess
 import pandas as pd
 import pytest
 
+from sparsesim.errors import InputError
 from sparsesim.report.entries import mean, rate
 from sparsesim.report.labels import number
 from sparsesim.report.summary import summarise
 
 
-def parsed(path, **options):
-    """The Markdown table as a frame of text."""
-    lines = [
-        line for line in summarise(path, "markdown", **options).splitlines() if "|" in line[:1]
-    ]
+def parsed(path, part=0, **options):
+    """One of the Markdown tables, as a frame of text."""
+    blocks = [b for b in summarise(path, "markdown", **options).split("\n\n") if b.startswith("|")]
+    lines = blocks[part].splitlines()
     header, _, *body = ([c.strip() for c in re.split(r"(?<!\\)\|", line)[1:-1]] for line in lines)
     return pd.DataFrame(body, columns=header)
 
@@ -107,6 +107,56 @@ def test_a_solve_table(table):
     assert line["max_ratio"].startswith("**")
     expected = list(row[["x1", "x1_low", "x1_high"]])
     assert numbers(line["max_ratio"]) == pytest.approx(expected, abs=1e-4)
+
+
+def test_both_error_rates_are_given_at_the_answer(table):
+    path = table("solve_m", prior=0.85)
+    row = pd.read_csv(path).query("classifier == 'selection'").iloc[0]
+    entry = parsed(path, part=1).at[0, "selection"]
+    assert numbers(entry) == pytest.approx([row["type1"], row["type2"]], abs=0.00051)
+    assert row["type2"] > 0.3
+
+
+def test_a_rule_that_fails_is_told_from_a_target_out_of_reach(table):
+    path = table("solve_m", grid={"d": 20000, "k": 50, "effect_size": [0.1, 0.8]})
+    assert list(parsed(path)["linear"]) == ["none (oracle too)", "none"]
+
+
+def with_differences(table, **intervals):
+    """One cell in which no risk differs clearly, with these intervals for the differences."""
+    frame = pd.read_csv(table("compared")).iloc[:4].set_index("rule", drop=False)
+    frame = frame.assign(bayes_risk=0.2, bayes_risk_low=0.1, bayes_risk_high=0.3)
+    for rule, (low, high) in intervals.items():
+        columns = ["difference", "difference_low", "difference_high"]
+        frame.loc[rule, columns] = (low + high) / 2, low, high
+    return frame
+
+
+@pytest.mark.parametrize(
+    ("count_ratio", "linear", "best"),
+    [
+        ((-0.02, -0.01), (0.01, 0.02), ["count_ratio"]),
+        ((0.01, 0.02), (0.01, 0.02), ["max_ratio"]),
+        ((-0.02, 0.001), (0.01, 0.02), []),
+        ((-0.03, -0.01), (-0.02, -0.005), []),  # both beat the reference, but not each other
+        ((-0.02, -0.01), (float("nan"), float("nan")), []),
+    ],
+)
+def test_differences_mark_a_best_rule_only_where_they_show_one(count_ratio, linear, best, table):
+    frame = with_differences(table, count_ratio=count_ratio, linear=linear)
+    line = parsed(frame).iloc[0]
+    assert list(line.index[line.str.startswith("**")]) == best
+
+
+def test_the_differences_themselves(table):
+    shown, rows = parsed(table("compared"), metric="difference"), pd.read_csv(table("compared"))
+    values = [float(entry.strip("*").split()[0]) for entry in shown["count_ratio"]]
+    assert values == pytest.approx(
+        list(rows.query("rule == 'count_ratio'")["difference"]), abs=6e-4
+    )
+    assert "less that of max_ratio" in summarise(table("compared"), metric="difference")
+    with pytest.raises(InputError, match="add `compare_with: LABEL`"):
+        summarise(table("phase"), metric="difference")
 
 
 def test_the_search_range_is_stated_where_there_is_no_crossing(table):

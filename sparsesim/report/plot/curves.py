@@ -13,9 +13,9 @@ from sparsesim.errors import InputError
 from sparsesim.report import labels
 from sparsesim.report.metrics import estimates, meaning, metrics_of
 from sparsesim.report.plot.layout import Panel
-from sparsesim.report.plot.no_crossing import mark_rows_without_crossing
 from sparsesim.report.plot.scale import Scale
 from sparsesim.report.plot.sheet import LIMITS, Sheet, refuse_crowded
+from sparsesim.report.plot.strip import Curve, draw_strips
 from sparsesim.report.plot.style import BOUNDARIES, FLOOR, Palette
 from sparsesim.report.presentation import Boundary
 from sparsesim.report.table import Floats, Table
@@ -28,7 +28,9 @@ def figure(table: Table, panels: Sequence[Panel], metric: str) -> Figure:
     titles = [labels.title(panel.table, panel.title_keys, metric) for panel in panels]
     sheet = Sheet(table, titles, panels[0].title_keys, shared=shared)
     up = _metric_scale(table, metric, boundaries)
-    palette, legend, guides, drawn = Palette(), {}, {}, []
+    palette, legend = Palette(), {}
+    guides: dict[str, Artist] = {}
+    drawn: list[list[Curve]] = []
     for index, (axes, panel, across) in enumerate(zip(sheet.axes, panels, scales, strict=True)):
         refuse_crowded(panel.table, panel.curve_keys, "curves")
         curves = panel.table.split(panel.curve_keys)
@@ -38,16 +40,18 @@ def figure(table: Table, panels: Sequence[Panel], metric: str) -> Figure:
             positions = [across.position(curve.numbers(panel.x)) for curve in curves]
         else:
             positions = _name_ticks(axes, table, panel, curves, metric)
-        colours = []
+        drawn.append([])
         for curve, x in zip(curves, positions, strict=True):
             label = ", ".join(labels.title(curve, panel.curve_keys, metric))
             floor = across and panel.curve_keys == ["classifier"] and labels.is_floor(curve, metric)
             style = FLOOR if floor else palette[label]
-            line = _draw(axes, x, estimates(curve, metric), up, style, joined=bool(across))
+            values = estimates(curve, metric)
+            too_high = values[0] > up.high
+            line = _draw(axes, x, np.where(too_high, np.nan, values), up, style, bool(across))
             if label and panel.x != "classifier":
                 legend[label] = line
-            colours.append(style["color"])
-        drawn.append(list(zip(curves, positions, colours, strict=True)))
+            drawn[-1].append(Curve(rows=curve, x=x, too_high=too_high, colour=style["color"]))
+        colours = [curve.colour for curve in drawn[-1]]
         if across:
             for boundary, look in zip(boundaries, BOUNDARIES, strict=False):
                 guides |= _draw_boundary(axes, panel, metric, boundary, look, colours, across, up)
@@ -61,16 +65,19 @@ def figure(table: Table, panels: Sequence[Panel], metric: str) -> Figure:
     notes = [meaning(table, metric) + bands]
     if failed := (np.isnan(table.numbers(metric)) & (table.text("crossing") == "")).sum():
         notes.append(f"No result in {failed} of {len(table)} rows")
-    return sheet.finish({**legend, **guides, **mark_rows_without_crossing(sheet, drawn)}, notes)
+    return sheet.finish({**legend, **guides, **draw_strips(sheet, drawn)}, notes)
 
 
 def _metric_scale(table: Table, metric: str, boundaries: Sequence[Boundary]) -> Scale:
-    """Logarithmic for answers of `solve` that lie far apart, so that none flattens the others."""
-    span = metrics_of(table)[metric].span
-    theory = [boundary.at_rows(table, metric) for boundary in boundaries]
-    values = np.concatenate([*estimates(table, metric), *theory, span])
-    shown = values[np.isfinite(values)]
-    wide = table.unknown and len(shown) and 0 < 6 * shown.min() < shown.max()
+    """For `solve`, a rule that is far off must not flatten those near the boundary."""
+    values = estimates(table, metric)
+    theory = np.array([boundary.at_rows(table, metric) for boundary in boundaries])
+    if theory.size and np.isfinite(theory).any(axis=0).all() and np.isfinite(values[0]).any():
+        ceiling = 2.5 * max(np.nanmax(theory), np.nanmedian(values[0]))
+        values = np.minimum(values[:, ~(values[0] > ceiling)], ceiling)
+    shown = np.concatenate([values.ravel(), theory.ravel(), metrics_of(table)[metric].span])
+    shown = shown[np.isfinite(shown)]
+    wide = table.unknown and len(shown) and 0 < 12 * shown.min() < shown.max()
     return Scale.of(shown, "log" if wide else "linear")
 
 

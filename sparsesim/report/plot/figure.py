@@ -62,4 +62,5 @@ def by_classifier(table: Table, view: View) -> Figure:
     drawn = {label: legible(label) for label in set(labels)}
     table = replace(table, rows=table.rows.assign(classifier=[drawn[label] for label in labels]))
     metric, panels = arrange(table, view)
-    return (heatmap if panels[0].y else curves).figure(table, panels, metric)
+    picture = heatmap.figure if panels[0].y else curves.figure
+    return picture(table, panels, metric)

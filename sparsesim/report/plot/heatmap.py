@@ -30,7 +30,8 @@ def figure(table: Table, panels: Sequence[Panel], metric: str) -> Figure:
     titles = [labels.title(p.table, ["classifier", *p.title_keys], metric) for p in panels]
     grids = {tuple((key, *np.unique(p.table.numbers(key))) for key in (p.x, p.y)) for p in panels}
     sheet = Sheet(table, titles, panels[0].title_keys, size=(2.0, 1.95), shared=len(grids) == 1)
-    colours = _colours(metrics_of(table)[metric], values[np.isfinite(values)])
+    declared = metrics_of(table)[metric]
+    colours = _colours(declared, values[np.isfinite(values)])
     boundaries = study.boundaries(table)
     floors = {
         _cell(panel): panel.table
@@ -62,9 +63,9 @@ def figure(table: Table, panels: Sequence[Panel], metric: str) -> Figure:
         shrink=min(1.0, 3 / sheet.figure.get_figheight()),
         pad=0.05 / sheet.figure.get_figwidth(),
         extend="max" if (values > (colours.norm.vmax or 0)).any() else "neither",
-        label=meaning(table, metric),
+        label=declared.label,
     ).outline.set_visible(False)
-    return sheet.finish(legend)
+    return sheet.finish(legend, [meaning(table, metric)] if declared.signed else [])
 
 
 def _colours(metric: Metric, values: Floats) -> ScalarMappable:

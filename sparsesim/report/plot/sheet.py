@@ -50,7 +50,7 @@ class Sheet:
         table: Table,
         titles: Sequence[Sequence[str]],
         keys: Sequence[str],
-        size: tuple[float, float] = (2.5, 2.1),
+        size: tuple[float, float] = (2.5, 2.0),
         shared: bool = True,
     ) -> None:
         """Each title is a list of phrases, and `keys` are those that tell the panels apart.
@@ -60,7 +60,7 @@ class Sheet:
         count = len(titles)
         self.table, self.shared = table, shared
         self.columns = _columns(count, [table.asked[key].nunique() for key in keys])
-        rows, scale = math.ceil(count / self.columns), 1.5 if count == 1 else 1
+        rows, scale = math.ceil(count / self.columns), 1.4 if count == 1 else 1
         width, height = (scale * side + (0 if shared else 0.4) for side in size)
         self.figure = DisplayedFigure((max(self.columns * width + 0.5, 4.4), rows * height + 0.35))
         grid = self.figure.add_gridspec(rows, self.columns)
@@ -130,6 +130,6 @@ def _columns(panels: int, sizes: Sequence[int]) -> int:
 
 
 def _wrapped(phrases: Sequence[str], characters: int) -> str:
-    """Joined by commas, in lines that never break around an equals sign."""
-    text = ", ".join(phrases).replace(" = ", "\0=\0")
+    """Joined by commas, in lines that break inside none but long phrases."""
+    text = ", ".join(p.replace(" ", "\0") if len(p) < characters else p for p in phrases)
     return textwrap.fill(text, characters, max_lines=6).replace("\0", " ")
