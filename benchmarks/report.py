@@ -1,6 +1,7 @@
 """`plot`, `summary` and `check` on large tables, against reading them with pandas."""
 
 import tempfile
+import time
 import timeit
 from pathlib import Path
 
@@ -45,7 +46,10 @@ def measure(folder: Path, rows: int) -> dict[str, float]:
         "check": lambda: check(old, new),
         "plot": lambda: draw(old, folder / "figure.png"),
     }
-    return {name: min(timeit.repeat(job, number=1, repeat=2)) for name, job in jobs.items()}
+    return {
+        name: min(timeit.repeat(job, timer=time.process_time, number=1, repeat=2))
+        for name, job in jobs.items()
+    }
 
 
 def main() -> None:

@@ -89,7 +89,7 @@ def _as_if_read(frame: pd.DataFrame) -> pd.DataFrame:
     rows = frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
     rows = rows.rename(columns=lambda name: str(name).lower()).set_axis(range(2, len(rows) + 2))
     rows = rows.loc[:, ~rows.columns.duplicated()]
-    labels = rows.filter(["classifier", "compare_with"])
+    labels = rows.filter(["classifier", "compare_with"]).astype(object)
     return rows.assign(**labels.replace(r"^'(?=[-+=@])", "", regex=True))
 
 

@@ -18,7 +18,9 @@ WORKED_ON = {
     "extra columns": lambda frame: frame.assign(
         D=1, lists=[[1]] * len(frame), day=pd.Timestamp(0), mine_low=1, mine="a"
     ).rename(columns={"day": 7}),
-    "nullable": lambda frame: frame.convert_dtypes(convert_integer=False),
+    "nullable": lambda frame: frame.astype(
+        dict.fromkeys(frame.select_dtypes(float), "Float64") | {"keys": "string", "seed": "Int64"}
+    ),
     "categories": lambda frame: frame.astype("category"),
     "objects": lambda frame: frame.astype(object),
 }

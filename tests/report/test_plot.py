@@ -128,6 +128,7 @@ def test_a_solve_table_against_beta_and_against_d(drawn, table):
         "linear",
         "max_ratio",
         "boundary, d → ∞",
+        "crosses far above the scale",
         "never reaches the target",
     ]
     [(beta, x1)] = black(figure.axes[2])
@@ -175,7 +176,7 @@ def test_the_boundary_for_fixed_m_is_not_drawn_alone_where_m_is_a_power_of_d(tab
     figure = plot(rows, where={"m": 1e30, "beta": 0.6})
     assert legend(figure)[1:] == ["boundary, d → ∞ at fixed m", "boundary, m read as d^γ"]
     upright = [line.get_xdata()[0] for line in figure.axes[0].lines[1:]]
-    assert upright == pytest.approx([phi(0.6), phi(0.6 / 0.7) * 0.7**0.5])
+    assert upright == pytest.approx(phi(np.array([0.6, 0.6 / 0.7])) * [1, 0.7**0.5])
     assert legend(plot(rows, where={"m": 1e30, "beta": 0.7})) == ["selection"]  # β/(1−γ) = 1
     assert legend(plot(rows, where={"m": 2e4, "beta": 0.7}))[1:] == ["boundary, d → ∞"]
     beta, x1 = plot(rows, x="beta", y="x1", where={"m": 1e30}).axes[0].lines[1].get_data()
