@@ -14,6 +14,7 @@ from sparsesim.two_sample.cell import LARGEST_EFFECT, SIZES, Cell
 from sparsesim.two_sample.engines.direct import SAMPLE_BYTES
 from sparsesim.two_sample.method import TwoSampleMethod, rule_of
 from sparsesim.two_sample.rules import Oracle
+from sparsesim.twoclass.method import Method
 from sparsesim.twoclass.risk import Interval, RiskTally
 from sparsesim.twoclass.search import Crossing
 from sparsesim.twoclass.solve import Unknown
@@ -37,11 +38,9 @@ class _CellKey(Unknown):
     def at(self, point: float) -> Cell:
         return self.cell.model_copy(update={self.key: point})
 
-    @property
-    def columns(self) -> Columns:
+    def columns(self, first: Method) -> Columns:
         ends = dict.fromkeys((f"{self.key}_low", f"{self.key}_high", "oracle_risk"))
-        first = self.goal.low or self.scan()[0]
-        return self.cell.columns() | self.method(math.ceil(first)).columns | ends
+        return self.cell.columns() | first.columns | ends
 
     def method(self, point: float) -> TwoSampleMethod:
         return TwoSampleMethod(self.at(point).model(), self.classifier, self.settings)
