@@ -110,7 +110,6 @@ class Sizes(NamedTuple):
             sigma=cell.sigma,
             sigma_known=cell.sigma_known,
             gaussian=cell.noise.is_normal,
-            gamma_given=cell.gamma is not None,
             prior=prior,
         )
 

@@ -38,8 +38,6 @@ class Design:
     """The unit of the data that a user's function is handed. No built-in rule feels it."""
     sigma_known: bool = True
     gaussian: bool = True
-    gamma_given: bool = False
-    """Whether m was given as a power of d."""
     prior: float = 0.5
 
     @property

@@ -73,6 +73,7 @@ class SolveRow:
         self._method(self._scan[-1])  # so that a cell which it cannot serve is refused now
         first = self._method(self._scan[0])
         self._settings, self._simulated = first.settings, first.simulated
+        self._decisions = max(first.settings.replicates, 1) * first.decisions_per_replicate
         self._check_target()
         self.keys = (*unknown.keys, "solve_for", "metric", "target_risk")
         self.seconds = self._typical_seconds()
@@ -127,7 +128,7 @@ class SolveRow:
 
     def result(self, ledger: Ledger) -> Columns:
         target, warnings = self._goal.risk, Counter[str]()
-        error = math.sqrt(target * (1 - target) / max(self._settings.replicates, 1))
+        error = math.sqrt(target * (1 - target) / self._decisions)
         search = Search(
             probe=lambda point: self._probe(ledger, self._method(point), warnings),
             target=target,

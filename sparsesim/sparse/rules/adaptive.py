@@ -19,17 +19,24 @@ from sparsesim.sparse.rules.selection import Selection
 from sparsesim.sparse.rules.selection_ratio import SelectionRatio
 from sparsesim.sparse.summaries import LinearSum, Need, Screening, Summaries
 
-Combination = Literal["fixed_m", "growing_m", "large_m"]
+Combination = Literal["fixed_m", "growing_m", "large_m", "selections"]
 PARTS: dict[Combination, tuple[type[ThresholdRule], ...]] = {
     "fixed_m": (MaxRatio, CountRatio),
     "growing_m": (SelectionRatio,),
     "large_m": (Selection,),
+    "selections": (SelectionRatio, Selection),
 }
 
 
 def default_combination(design: Design) -> Combination:
-    by_m: Combination = "fixed_m" if design.m <= 20 else "growing_m"
-    return "large_m" if design.gamma_given else by_m
+    """The one whose worst loss over β is least, as benchmarks/constants.py measures it.
+
+    `selection` does best with many signal coordinates and `selection_ratio` with few, by up to a
+    factor of 2 at small d, so neither serves alone. Only `selection` heeds the noise's own tail.
+    """
+    if not design.gaussian:
+        return "large_m"
+    return "fixed_m" if design.m <= 2 + math.log(design.d) / 12 else "selections"
 
 
 class Adaptive(Rule):
@@ -39,8 +46,8 @@ class Adaptive(Rule):
     has_pre_classifier = True
     combine: Annotated[Combination, AnyCase] | None = Field(
         default=None,
-        description="fixed_m (with max_ratio and count_ratio), growing_m (selection_ratio) or "
-        "large_m (selection); by default the one that does best at this d, m and noise",
+        description="fixed_m (with max_ratio and count_ratio), growing_m (selection_ratio), "
+        "large_m (selection) or selections (both); by default the best for d, m and the noise",
     )
     levels: Levels = None
     H: Offset = None
