@@ -6,6 +6,7 @@ from sparsesim.sparse.rules.count_ratio import CountRatio
 from sparsesim.sparse.rules.likelihood_ratio import LikelihoodRatio
 from sparsesim.sparse.rules.linear import Linear
 from sparsesim.sparse.rules.max_ratio import MaxRatio
+from sparsesim.sparse.rules.mixture import Mixture
 from sparsesim.sparse.rules.oracle import Oracle
 from sparsesim.sparse.rules.rule import Rule
 from sparsesim.sparse.rules.screened import Screened
@@ -24,6 +25,7 @@ _RULES: tuple[type[Rule], ...] = (
     Adaptive,
     LikelihoodRatio,
     Centroid,
+    Mixture,
     *WEIGHTED,
 )
 RULES = {rule.name: rule for rule in _RULES}
