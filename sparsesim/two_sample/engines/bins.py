@@ -19,7 +19,7 @@ from sparsesim.two_sample.tscores import t_of_z, z_of_t
 
 EXTREMES = 64
 """About this many features, those of most evidence, are drawn one by one."""
-_COARSE, _FINE = 20, 80  # bins to a unit of z
+_COARSE, _FINE = 20, 40  # bins to a unit of z
 _FINE_FROM = 1.6  # higher criticism looks no further than the top tenth of the features
 _MOST_NODES = 1000
 _SIDES = np.array([1.0, -1.0])

@@ -70,6 +70,10 @@ class Sample(NamedTuple):
 def _counts(rng: np.random.Generator, n: int, chances: Array, size: int) -> Array:
     """How many of n features fall past the top edge (column 0), and in each bin."""
     chances = np.append(max(0.0, 1 - chances.sum()), chances)
+    if n < len(chances):  # then it is quicker to place each feature
+        cells = np.searchsorted(np.cumsum(chances[:-1]), rng.random((size, n)), side="right")
+        cells += len(chances) * np.arange(size)[:, None]
+        return np.bincount(cells.ravel(), minlength=size * len(chances)).reshape(size, -1) * 1.0
     order = np.argsort(chances)  # NumPy's sampler is exact only with the largest cell last
     counts = np.empty((size, len(chances)))
     counts[:, order] = rng.multinomial(n, chances[order] / chances.sum(), size)
@@ -115,6 +119,8 @@ class ReducedBatch:
             scale=model.groups.scale,
             two_sided=True,
         )
+        if not self.signed:  # only empty entries are tied
+            scores.knowing(rank=scores.running_count)
         return Sample(
             scores=scores.knowing(p=entries(2 * ndtr(-edge), 2 * ndtr(-table.edge))),
             t=entries(singles.t, table.t),
