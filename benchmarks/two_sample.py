@@ -1,0 +1,56 @@
+"""The two-sample study: both engines against the cost of drawing normals, and `solve`."""
+
+import numpy as np
+from measuring import best, main, report
+
+import sparsesim
+
+EXAMPLE = {"d": 20_000, "k": 50, "effect_size": 0.8}
+
+
+def replicate_seconds(replicates, classifier="hct", **cell):
+    """Through `sparsesim.run`, so the planning and the table are counted too."""
+    config = {
+        "study": "two_sample",
+        "replicates": replicates,
+        "grid": EXAMPLE | cell,
+        "classifiers": [classifier],
+    }
+    return best(lambda: sparsesim.run(config, jobs=1)) / replicates
+
+
+def normal_seconds(count):
+    rng = np.random.default_rng(0)
+    return best(lambda: rng.standard_normal(10**6), repeats=9) * count / 10**6
+
+
+def reduced():
+    seconds = {d: replicate_seconds(20_000, d=d, n=35) for d in (2e4, 1e6, 1e12)}
+    for d, target in ((2e4, 4), (1e6, 150)):
+        what = f"reduced hct at d = {d:,.0f}, against drawing d normals"
+        report(what, normal_seconds(d) / seconds[d], "× faster", target, at_least=True)
+    report("reduced hct at d = 1e12, against d = 20,000", seconds[1e12] / seconds[2e4], "×", 3)
+    dense = replicate_seconds(5000, d=1e12, k=1e8, n=35, effect_size=0.1)
+    report("the same with k = 1e8, against k = 50", dense / seconds[1e12], "×", 3)
+
+
+def solve():
+    config = {"study": "two_sample", "grid": EXAMPLE, "solve": {"for": "n"}}
+    seconds = best(lambda: sparsesim.run(config, jobs=1))
+    report("solve for n with the four default rules", seconds, " s", 2)
+
+
+def direct():
+    for correlation in ("ar1(rho=0.8)", "block(size=50, rho=0.5)"):
+        for d, n, replicates in ((1000, 20, 2000), (20_000, 35, 200), (1e6, 10, 4)):
+            seconds = replicate_seconds(replicates, d=d, n=n, correlation=correlation)
+            what = f"direct, {correlation}, d = {d:,.0f}, n = {n}, against its 2n·d normals"
+            report(what, seconds / normal_seconds(2 * n * d), "×", 1.5)
+    rng, cell = np.random.default_rng(0), {"noise": "t(df=5)", "correlation": "ar1(rho=0.8)"}
+    draws = best(lambda: rng.standard_t(5, (70, 20_000)))
+    seconds = replicate_seconds(15, n=35, **cell)
+    report("direct, t(df=5) and ar1, against its 2n·d training draws", seconds / draws, "×", 1.5)
+
+
+if __name__ == "__main__":
+    main(reduced, solve, direct)
