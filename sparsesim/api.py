@@ -92,6 +92,7 @@ def _table(
     with threads.borrowed():
         plan = pipeline.run(expand(loaded), target, how)
         text = table.render(plan.records())
+    recap.warn(plan, stacklevel=3)
     if failures := recap.failures(plan):
         warnings.warn(failures, stacklevel=3)
     return _data_frame(text)

@@ -32,3 +32,32 @@ def test_solve_finds_the_closed_form_and_writes_nothing(tmp_path, monkeypatch, g
 def test_solve_says_when_a_study_has_nothing_to_find():
     with pytest.raises(sparsesim.InputError, match="nothing to solve for"):
         sparsesim.solve({"study": "bridge", "grid": {}})
+
+
+NOTEBOOK = """
+import os
+import numpy as np
+import sparsesim
+
+KEEP = 5
+
+def strongest(train):
+    return np.argsort(train.mean(axis=0))[-KEEP:]
+
+def rule(train, z, *, sigma, rng):
+    open(f"{os.getpid()}.pid", "w").close()
+    return z[strongest(train)].sum() - KEEP
+
+config = {"grid": {"d": 50, "k": 5, "effect_size": [1, 2]}, "classifiers": rule, "replicates": 200}
+pooled = sparsesim.run(config, jobs=2)
+assert os.listdir() and f"{os.getpid()}.pid" not in os.listdir()
+assert pooled.equals(sparsesim.run(config, jobs=1))
+assert 0.5 > pooled["bayes_risk"][0] > pooled["bayes_risk"][1]
+assert sparsesim.plot(pooled).axes
+print(sparsesim.summary(pooled))
+"""
+
+
+def test_a_function_that_has_no_file_runs_on_workers(tmp_path):
+    said = subprocess.check_output([sys.executable, "-c", NOTEBOOK], cwd=tmp_path, text=True)
+    assert "rule" in said

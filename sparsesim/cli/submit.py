@@ -62,7 +62,7 @@ def command(
     if show and fresh:
         raise InputError("--print discards nothing; leave out --fresh, and delete the journal")
     experiment, table = running.open_config(config, output, seed=seed, replicates=replicates)
-    plan, _, _ = pipeline.prepare(experiment, table, pipeline.Execution(fresh=fresh))
+    plan, _, _ = pipeline.prepare(experiment, table, pipeline.Execution(fresh=fresh), timed=False)
     wanted = unfinished(plan, shards) if plan.tallies.streams else range(shards)
     if not wanted:
         click.echo("Every shard is done; `sparsesim merge` builds the table.", err=True)

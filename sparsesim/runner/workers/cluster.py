@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -22,7 +23,7 @@ try:
 except ImportError:
     raise InputError('--dask needs Dask; in the checkout, run pip install ".[dask]"') from None
 
-_COUNT_SECONDS = 1.0
+_COUNT_SECONDS = 0.5
 _REMEDY = "install the same sparsesim, NumPy and SciPy on every worker, and restart them"
 
 
@@ -82,17 +83,29 @@ class DaskWorkers:
         self._threads: dict[str, int] = {}
         self._counted = -float("inf")
         self._sent: dict[Task, _Sent] = {}
+        self._closed = threading.Event()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def _watch(self) -> None:
+        """Wake the tasks of workers that have gone, which Dask would keep waiting for ever."""
+        while not self._closed.wait(_COUNT_SECONDS):
+            in_flight = self._sent.copy()  # before the count, which may lack a worker that is new
+            with suppress(IncompleteError):  # if the scheduler has gone, Dask cancels every task
+                workers = self._count()
+                for task, sent in in_flight.items():
+                    if sent.worker not in workers:
+                        _wake(task)
 
     def capacity(self) -> int:
+        return 2 * sum(self._workers().values())
+
+    def _workers(self) -> dict[str, int]:
+        """Each worker's number of threads, as counted a moment ago."""
         if time.monotonic() > self._counted + _COUNT_SECONDS:
             self._threads, self._counted = self._await_workers(), time.monotonic()
-            for task, sent in self._sent.items():
-                if sent.worker not in self._threads:
-                    _wake(task)
-        return 2 * sum(self._threads.values())
+        return self._threads
 
     def _await_workers(self) -> dict[str, int]:
-        """Each worker's number of threads, once there is a worker."""
         deadline, told = time.monotonic() + self._patience, False
         while not (threads := self._count()):
             if time.monotonic() > deadline:
@@ -118,7 +131,8 @@ class DaskWorkers:
     def submit(self, blocks: Sequence[Block]) -> Task:
         call = _Call(self._module, environment(self._module), cloudpickle.dumps(blocks))
         load = Counter(sent.worker for sent in self._sent.values())
-        worker = min(self._threads, key=lambda address: load[address] / self._threads[address])
+        threads = self._workers()
+        worker = min(threads, key=lambda address: load[address] / threads[address])
         try:
             executor = self._client.get_executor(pure=False, workers=[worker])
             remote = executor.submit(pickle.loads, pickle.dumps(call))
@@ -134,6 +148,7 @@ class DaskWorkers:
         if remote.cancelled():
             raise self._stopped("has gone, or cancelled the work")
         if remote.cancel():  # it has not ended, so its worker has
+            self._counted = -float("inf")
             return None
         error = remote.exception()
         if isinstance(error, distributed.KilledWorker):
@@ -143,4 +158,5 @@ class DaskWorkers:
         return remote.result()
 
     def close(self) -> None:
+        self._closed.set()
         self._client.close()
