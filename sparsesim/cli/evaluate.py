@@ -1,128 +1,84 @@
 """`sparsesim evaluate`."""
 
-import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from sparsesim.cli.options import PATH
-from sparsesim.errors import InputError
-
-if TYPE_CHECKING:
-    from sparsesim.data.validation import Evaluation
-
-_ERRORS = ("classifier", "samples", "predictions", "error_rate")
-_PREDICTIONS = ("classifier", "fold", "sample", "predicted")
 
 
 @click.command("evaluate")
 @click.argument("table", metavar="DATA.csv", type=PATH)
 @click.option("--label", default="label", metavar="COLUMN", help="The classes [default: label].")
+@click.option("--labels", type=PATH, metavar="SHEET", help="Take --label from this sample sheet.")
+@click.option("--group", metavar="COLUMN", help="Keep each subject's samples in one fold.")
 @click.option(
     "--classifier",
     "asked",
     multiple=True,
     metavar="NAME",
-    help="centroid, dbda, gqda, t_gqda, hct or t_gqda_own; repeatable [default: the first five].",
+    help="centroid, dbda, gqda, t_gqda, hct [the default five], t_gqda_own, fdr, top_k, soft, "
+    "diagonal, empirical_bayes, an estimator such as sklearn.svm:LinearSVC, or a mapping with "
+    "options such as '{name: top_k, keep: 10}'; repeatable.",
 )
-@click.option("-o", "--output", "errors_to", metavar="FILE", help="Write the errors to this CSV.")
-@click.option(
-    "--predictions",
-    "predictions_to",
-    metavar="FILE",
-    help="Write each sample's predictions to this CSV.",
-)
+@click.option("-o", "--output", metavar="FILE", help="Write the errors to this CSV.")
+@click.option("--predictions", metavar="FILE", help="Write each sample's predictions to this CSV.")
+@click.option("--features", metavar="FILE", help="Write the selected features to this CSV.")
 @click.option("--transpose", is_flag=True, help="Genes are in rows, and samples in columns.")
-@click.option("--ignore", multiple=True, metavar="COLUMN", help="Not a feature; repeatable.")
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave it out; repeatable.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="A feature, though like an id.")
+@click.option("--drop-missing", is_flag=True, help="Leave out the features that have gaps.")
 @click.option("--decimal", type=click.Choice(".,"), help="The decimal mark, where it is in doubt.")
-@click.option(
-    "--splits",
-    type=click.IntRange(1, 10_000),
-    metavar="N",
-    help="Use N random stratified splits [default: leave-one-out].",
-)
-@click.option("--test-fraction", type=float, help="The share a split holds out [default: 0.25].")
-@click.option("--seed", type=click.IntRange(0), default=0, metavar="S", help="Fixes the splits.")
+@click.option("--independent", is_flag=True, help="Samples that look like repeats are not.")
+@click.option("--splits", metavar="N", help="N random stratified splits [default: leave-one-out].")
+@click.option("--test-fraction", metavar="F", help="The share a split holds out [default: 0.25].")
+@click.option("--train-sizes", metavar="10,20,30", help="A learning curve, in samples a class.")
+@click.option("--seed", default="0", metavar="S", help="Fixes the splits [default: 0].")
 def command(
     table: Path,
     asked: tuple[str, ...],
-    errors_to: str | None,
-    predictions_to: str | None,
-    splits: int | None,
-    test_fraction: float | None,
-    seed: int,
-    **layout: Any,
+    output: str | None,
+    predictions: str | None,
+    features: str | None,
+    train_sizes: str | None,
+    **options: Any,
 ) -> None:
-    """Cross-validate the classifiers on your own two-class table.
+    """Cross-validate classifiers on your own two-class table.
 
-    DATA is CSV or TSV, gzipped or not, with a row for each sample: its class, and a number for
-    each gene. Columns of text and sample ids are left out, and named.
+    DATA has a row for each sample, with its class and a number for each gene: CSV, TSV or ARFF.
+    Or it has a row for each gene: a GEO series matrix, GCT, a count table, or any table with
+    --transpose. It may be gzipped. Columns of text and sample ids are left out, and named.
     """
-    from sparsesim.config.validate import within
-    from sparsesim.data import validation
+    from sparsesim.config import ranges, syntax
+    from sparsesim.config.validate import build, within
+    from sparsesim.data import classifiers, printing
+    from sparsesim.data.outputs import Outputs
     from sparsesim.data.reading import Layout, read_dataset
-    from sparsesim.storage.files import output_path
-    from sparsesim.storage.table import check_output, write_table
+    from sparsesim.data.validation import Scheme, cross_validate
 
-    names = validation.classifier_names(asked or validation.DEFAULT)
-    if test_fraction is not None and not (splits and 0 < test_fraction < 1):
-        raise InputError("--test-fraction goes with --splits, and must lie between 0 and 1")
-    output, predictions = (output_path(to) if to else None for to in (errors_to, predictions_to))
-    paths = [path.resolve() for path in (table, output, predictions) if path]
-    if len(set(paths)) < len(paths):
-        raise InputError("the data, -o and --predictions must be different files")
-    for path, signature in ((output, _ERRORS), (predictions, _PREDICTIONS)):
-        if path:
-            check_output(path, signature)
+    with within("--classifier"):
+        entries = [
+            syntax.parse(text.encode()) if text.lstrip().startswith("{") else text
+            for text in dict.fromkeys(asked)
+        ]
+        chosen = classifiers.read(entries or None)
+    with within("--train-sizes"):
+        syntax.refuse_split_numbers(train_sizes or "")
+        parts = train_sizes.replace(",", " ").split() if train_sizes else []
+        options["train_sizes"] = [size for part in parts for size in ranges.values(part)]
+    scheme = build(Scheme, {name: options.pop(name) for name in Scheme.model_fields})
+    layout = Layout(**options)
+    outputs = Outputs(
+        [table, layout.labels], errors=output, predictions=predictions, features=features
+    )
 
-    data = read_dataset(table, Layout(**layout))
+    data = read_dataset(table, layout)
     for note in data.notes:
         click.echo(note, err=True)
     with within(str(table)):
-        if splits:
-            folds = validation.stratified(data, splits, test_fraction or 0.25, seed)
-        else:
-            folds = validation.leave_one_out(data)
-        for name in list(names):
-            if reason := validation.shortage(data, folds, name):
-                if asked or name != "t_gqda":
-                    raise InputError(reason)
-                click.echo(f"Left out a rule: {reason}.", err=True)
-                names.remove(name)
-        result = validation.evaluate(data, folds, names)
-
-    click.echo(_report(result, f"{splits} stratified splits" if splits else "leave-one-out"))
-    if output:
-        write_table(output, result.errors(), _ERRORS)
-    if predictions:
-        write_table(predictions, result.predictions(), _PREDICTIONS)
-
-
-def _report(result: "Evaluation", scheme: str) -> str:
-    data, (*shares, cosine) = result.data, result.diagnostics
-    first, second = data.classes
-    table = [["classifier", "errors", "rate", first, second]]
-    for row in result.errors():
-        total, *by_class = (
-            f"{row['errors' + suffix]}/{row['predictions' + suffix]}"
-            for suffix in ("", f"_{first}", f"_{second}")
-        )
-        table.append([str(row["classifier"]), total, f"{row['error_rate']:.3f}", *by_class])
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    share1, share2 = ("undefined" if math.isnan(share) else f"{share:.1%}" for share in shares)
-    return "\n".join(
-        [
-            f"{len(data.second)} samples ({(~data.second).sum()} {first}, {data.second.sum()} "
-            f"{second}), {len(data.features):,} features ({data.features[0]} to "
-            f"{data.features[-1]}), {scheme}",
-            "",
-            *("  ".join(map(str.ljust, line, widths)).rstrip() for line in table),
-            "",
-            f"The spike's share of the variance: {share1} in {first}, {share2} in {second}.",
-            "Cosine between the two spikes: "
-            + ("undefined" if math.isnan(cosine) else f"{cosine:.3f}")
-            + " (t_gqda assumes that they share their direction).",
-        ]
-    )
+        result = cross_validate(data, chosen, scheme, by_default=not asked, progress=True)
+    for note in result.notes:
+        click.echo(note, err=True)
+    click.echo(printing.as_text(result, scheme))
+    outputs.write(result)

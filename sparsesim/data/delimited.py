@@ -90,14 +90,15 @@ class Delimited:
         width, lines = len(self.header), self.lines[part]
         # A full first row tells pandas the width, which it would otherwise take from the data.
         text = "\n".join([self.separator.join(map(str, range(width))), *self.rows[part]])
-        defaults = {"skipinitialspace": True, "low_memory": False, "keep_default_na": False}
+        options = {"skipinitialspace": True, "keep_default_na": False, **options}
         try:
             frame: pd.DataFrame = pd.read_csv(
                 io.BytesIO(text.replace("−", "-").replace("\xa0", " ").encode()),
                 sep=self.separator,
                 header=0,
                 names=range(width),
-                **defaults | options,
+                low_memory=False,
+                **options,
             )
         except (ValueError, OverflowError) as error:
             found = re.search(r"in line (\d+)", str(error))
@@ -174,7 +175,7 @@ def _typical(lines: Sequence[str]) -> str:
     if not (plain := plain or list(lines)):
         raise InputError("is empty")
     ends = np.cumsum([len(line) for line in plain])
-    return plain[np.searchsorted(ends, ends[-1] / 2)]
+    return plain[int(np.searchsorted(ends, ends[-1] / 2))]
 
 
 def _separator(head: Sequence[str], typical: str, name: str) -> str:

@@ -16,7 +16,7 @@ from sparsesim.noise import Array
 _SUBJECT_NAME = re.compile(
     rf"\W*({SUBJECT}|person|pt)s?[\W_]*(no|nr|num|number|name|code|barcode|identifier)?\W*"
     r"|(?!!Sample_)(.*[\W_])?(id|identifier)|id[\W_].*|(?-i:.*[a-z]I[Dd])"
-    rf"|({SUBJECT})id|barcode|accession|unnamed: 0|",
+    rf"|({SUBJECT})id|barcode|accession|",
     re.IGNORECASE,
 )
 _FEWEST_FEATURES = 50  # with fewer, samples lie close together by chance
@@ -24,11 +24,11 @@ _MOST_FEATURES = 2000  # these many measure a distance well enough
 
 
 def repeated_id(
-    name: str, cells: Sequence[str], second: NDArray[np.bool_], subjects: Indices
+    name: str | None, cells: Sequence[str], second: NDArray[np.bool_], subjects: Indices
 ) -> str | None:
     """A value that this column gives to several subjects, if the column looks like their id.
 
-    It does by its name, or because it cuts each class into three or more sets of its own.
+    It does by its name, if given, or because it cuts each class into three or more sets of its own.
     """
     members = defaultdict(list)
     for sample, cell in enumerate(canonical(cells)):
@@ -37,7 +37,7 @@ def repeated_id(
     shared = [cell for cell, samples in members.items() if len(set(subjects[samples])) > 1]
     if not shared or len(members) <= 2:
         return None
-    if _SUBJECT_NAME.fullmatch(name):
+    if name is not None and _SUBJECT_NAME.fullmatch(name):
         return shared[0]
     shares = [second[samples].mean() for samples in members.values()]
     nested = min(shares.count(0), shares.count(1)) >= 3 and set(shares) == {0, 1}

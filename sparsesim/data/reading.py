@@ -81,7 +81,10 @@ class _Reader:
             {} if sheet.declared else judge(sheet.names, sheet.values, second, free, position)
         )
         annotations += annotations_of(sheet, sorted(verdicts))
-        related = self._refuse_repeats([a for a in annotations if a is not label], second, subjects)
+        # A gene's values may repeat whatever it is called, and so may the row numbers.
+        unnamed = {sheet.column_place(i) for i in verdicts if verdicts[i] is not Verdict.NAMED}
+        others = [each for each in annotations if each is not label]
+        related = self._refuse_repeats(others, unnamed, second, subjects)
         self._follow(verdicts)
 
         features = self._features(sorted(kept | (set(free) - self.reasons.keys())))
@@ -185,13 +188,18 @@ class _Reader:
         return numbered(canonical(self._filled(found[0], "group")))
 
     def _refuse_repeats(
-        self, annotations: list[Annotation], second: NDArray[np.bool_], subjects: Indices
+        self,
+        annotations: list[Annotation],
+        unnamed: set[str],
+        second: NDArray[np.bool_],
+        subjects: Indices,
     ) -> bool:
         """Stop at an id that repeats. Returns whether the user has ignored one."""
         related = False
         for name, place, cells in annotations:
             tagged = name.startswith("!Sample_characteristics") and ":" in cells[0]
-            if tagged or (value := leaks.repeated_id(name, cells, second, subjects)) is None:
+            value = leaks.repeated_id(None if place in unnamed else name, cells, second, subjects)
+            if tagged or value is None:
                 continue
             if not any(named([name], ignored) for ignored in self.layout.ignore):
                 raise InputError(

@@ -36,7 +36,8 @@ class Sheet:
         self.values = values.T if self.transposed else values
         """Samples × variables, with NaN where a cell is not a finite number."""
         self._rows = np.arange(len(self.values))
-        self.names = table.header
+        self._read: dict[int, NDArray[np.object_]] = {}
+        self.names = list(table.header)
         if self.transposed:
             naming = _naming_column(table, label)
             self.names = _text(table, [naming])[:, 0].tolist()
@@ -50,11 +51,13 @@ class Sheet:
             self._rows, self.values = self._rows[kept], self.values[kept]
 
     def columns(self, positions: Sequence[int]) -> list[list[str]]:
-        """The text of these columns. Ask for many at once: each call reads the table again."""
-        table = self._table
-        if not self.transposed:
-            return _text(table, positions)[self._rows].T.tolist() if positions else []
-        return [[row[i] for i in self._rows] for row in map(self._file_row, positions)]
+        """The text of these columns. Ask for many at once: that reads the table only once."""
+        if new := [position for position in positions if position not in self._read]:
+            text = map(self._file_row, new) if self.transposed else _text(self._table, new).T
+            self._read.update(
+                zip(new, (np.array(each, dtype=object) for each in text), strict=True)
+            )
+        return [self._read[position][self._rows].tolist() for position in positions]
 
     def row(self, index: int) -> list[str]:
         if not self.transposed:

@@ -111,7 +111,7 @@ def test_every_reduced_eigenvalue():
         (np.eye(50)[:4], "class a: its sample eigenvalues are all equal"),
         (np.eye(50)[:40], "class a: its sample eigenvalues are all equal"),
         (np.eye(50)[:2], "class a has 2"),
-        (np.full((4, 50), np.nan), r"X\[0, 0\] is nan"),
+        (np.full((4, 50), np.nan), "contains NaN"),
     ],
 )
 def test_degenerate_data_is_refused(first, message):
@@ -124,16 +124,16 @@ def test_misuse_is_named():
     X, y, new = draw()
     for call, message in [
         (lambda: GQDA().predict(new), "fit"),
-        (lambda: GQDA().fit(X, y[1:]), "one label for each"),
+        (lambda: GQDA().fit(X, y[1:]), "inconsistent numbers of samples"),
         (lambda: GQDA().fit(X, np.arange(15) % 3), "two classes"),
         (lambda: GQDA().fit(X, y).predict(new[:, 1:]), "79 features"),
         (lambda: GQDA().fit(X, ["a"] * 6 + [np.nan] * 9), "missing labels"),
         (lambda: GQDA().fit(np.ma.masked_greater(X, 3), y), "masked"),
-        (lambda: GQDA().fit(X + 1j, y), "complex"),
+        (lambda: GQDA().fit(X + 1j, y), "Complex"),
         (lambda: Centroid().fit(X * 1e-200, y), "rescale"),
         (lambda: GQDA().fit(X, y).predict(new * 1e200), "same unit"),
         (lambda: GQDA().fit(pd.DataFrame(X), y).predict(pd.DataFrame(new).iloc[:, ::-1]), "order"),
-        (lambda: TGQDA("both"), "direction"),
+        (lambda: TGQDA("both").fit(X, y), "direction"),
     ]:
         with pytest.raises(InputError, match=message):
             call()

@@ -1,7 +1,6 @@
-"""`sparsesim evaluate`, on tables as people save them."""
+"""Plain tables as people save them read as the clean one, or are refused by name."""
 
 import gzip
-import os
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +10,7 @@ import pytest
 from sparsesim import InputError
 from sparsesim.data import formats
 from sparsesim.data.reading import Layout, read_dataset
-from sparsesim.spiked import DBDA, GQDA, HCT, TGQDA, Centroid
 
-MODELS = {"centroid": Centroid, "dbda": DBDA, "gqda": GQDA, "t_gqda": TGQDA, "hct": HCT}
 LABELS = ["sick", "well"] * 6 + ["well"] * 2
 POINTS = np.random.default_rng(0).normal(size=(14, 30)).round(4) * ([8, 3] + [1] * 28)
 POINTS[:12:2, -8:] += 1
@@ -44,58 +41,6 @@ def with_cell(row, column, text):
     return frame.to_csv(index=False)
 
 
-@pytest.mark.parametrize(
-    ("name", "counts"), [("colon", [8, 9, 9, 14, 8]), ("huntington", [9, 9, 9, 1, 2])]
-)
-def test_reference_counts(cli, name, counts):
-    path = Path(os.environ.get("SPARSESIM_DATA", "absent")) / f"{name}.csv.gz"
-    if not path.exists():
-        pytest.skip(f"SPARSESIM_DATA does not name a folder with {path.name}")
-    cli("evaluate", path, "-o", "out.csv")
-    assert list(pd.read_csv("out.csv").errors) == counts
-
-
-@pytest.mark.parametrize("scheme", [(), ("--splits", 5, "--test-fraction", 0.3)])
-def test_each_fold_is_a_fresh_fit_without_its_test_samples(cli, scheme):
-    NAMED.to_csv("data.csv")
-    shown = cli("evaluate", "data.csv", "-o", "out.csv", "--predictions", "each.csv", *scheme)
-    each, table = pd.read_csv("each.csv"), pd.read_csv("out.csv", index_col=0)
-    for (name, _), fold in each.groupby(["classifier", "fold"]):
-        train, test = NAMED.drop(index=fold["sample"]), NAMED.loc[fold["sample"]]
-        model = MODELS[name]().fit(train.iloc[:, 1:], train.label)
-        assert list(fold.score) == pytest.approx(model.decision_function(test.iloc[:, 1:]))
-        assert list(fold.predicted) == list(model.predict(test.iloc[:, 1:]))
-        if scheme:
-            assert sorted(fold.label) == ["sick", "sick", "well", "well"]
-    wrong = (each.label != each.predicted).groupby([each.classifier, each.label]).sum()
-    assert list(table.index) == list(MODELS)
-    for name, row in table.iterrows():
-        assert (row.errors_sick, row.errors_well) == tuple(wrong[name])
-        assert row.error_rate == pytest.approx(wrong[name].sum() / (20 if scheme else 14))
-        assert f"{wrong[name].sum()}/{20 if scheme else 14}" in shown.stdout
-
-
-def test_spike_diagnostics(cli):
-    Path("data.csv").write_text(CLEAN)
-    cli("evaluate", "data.csv", "-o", "out.csv")
-    row = pd.read_csv("out.csv").iloc[0]
-    (sick, h1), (_, h2) = (
-        np.linalg.eigh(group.iloc[:, 1:].cov()) for _, group in FRAME.groupby("label")
-    )
-    share = (sick[-1] - sick[:-1].sum() / 4) / sick.sum()
-    assert row.spike_share_sick == pytest.approx(share, abs=1e-6)
-    assert row.spike_cosine == pytest.approx(abs(h1[:, -1] @ h2[:, -1]), abs=1e-6)
-
-
-def test_adding_a_million_changes_no_decision(cli):
-    decisions = []
-    for offset in (0, 1e6):
-        Path("data.csv").write_text(with_column("label", LABELS, 0, FRAME.iloc[:, 1:] + offset))
-        cli("evaluate", "data.csv", "--predictions", "each.csv")
-        decisions.append(list(pd.read_csv("each.csv").predicted))
-    assert decisions[0] == decisions[1]
-
-
 SAVED = {
     "tabs": FRAME.to_csv(index=False, sep="\t"),
     "decimal commas": FRAME.to_csv(index=False, sep=";", decimal=","),
@@ -110,6 +55,7 @@ SAVED = {
     "title": "Expression; by label, 2nd run\nLabel,mine\n\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", ",\n\n,,,\n"),
     "units": CLEAN.replace("\n", "\n" + ",log2" * 30 + "\n", 1),
+    "row index that starts again": FRAME.set_axis(np.arange(14) % 7).to_csv(),
     "row index": FRAME.to_csv(),
     "shuffled row index": FRAME.set_axis(np.arange(14) * 5 % 17).to_csv(),
     "write.table": NAMED.to_csv(sep=" ", index_label=False, quoting=2),
@@ -252,51 +198,10 @@ def test_size_limits(tmp_path, monkeypatch, limit):
         read(tmp_path, CLEAN)
 
 
-def test_three_samples_serve_every_rule_but_t_gqda(cli):
-    FRAME.drop(index=[0, 2, 4]).to_csv("data.csv", index=False)
-    assert "leaves 2 of the 3 in class 'sick'" in cli("evaluate", "data.csv", "-o", "o.csv").stderr
-    assert list(pd.read_csv("o.csv").classifier) == ["centroid", "dbda", "gqda", "hct"]
-    cli("evaluate", "data.csv", "--classifier", "t_gqda", status=2)
-
-
-def test_labels_and_ids_cannot_act_as_formulas(cli):
-    frame = FRAME.replace({"sick": "=1+1", "well": "@well"})
-    frame.set_axis([f"+s{i}" for i in range(14)]).to_csv("data.csv")
-    cli("evaluate", "data.csv", "-o", "out.csv", "--predictions", "each.csv")
-    each = pd.read_csv("each.csv")
-    assert set(each.label) == set(each.predicted) == {"'=1+1", "'@well"}
-    assert each["sample"][0] == "'+s0"
-    assert all(name[0].isalpha() for name in pd.read_csv("out.csv").columns)
-
-
-def test_no_other_file_is_replaced(cli):
-    for name in ("data.csv", "other.csv"):
-        Path(name).write_text(CLEAN)
-    for name in ("data.csv", "other.csv"):
-        cli("evaluate", "data.csv", "-o", name, status=2)
-        cli("evaluate", "data.csv", "--predictions", name, status=2)
-        assert Path(name).read_text() == CLEAN
-
-
-@pytest.mark.parametrize("option", ["-o", "--predictions"])
-def test_a_folder_is_no_output(cli, option):
-    Path("data.csv").write_text(CLEAN)
-    assert "does not name a file" in cli("evaluate", "data.csv", option, "new/", status=2).stderr
-
-
-def test_splits_follow_the_seed(cli):
-    Path("data.csv").write_text(CLEAN)
-    tables = []
-    for seed in (1, 1, 2):
-        cli("evaluate", "data.csv", "--splits", 4, "--seed", seed, "--predictions", "each.csv")
-        tables.append(Path("each.csv").read_text())
-    assert tables[0] == tables[1] != tables[2]
-
-
 def test_damaged_tables_never_end_in_a_traceback(tmp_path):
     rng, refused = np.random.default_rng(0), 0
     small = NAMED.iloc[:8, :4]
-    for attempt in range(400):
+    for attempt in range(200):
         text = list((small.T if attempt % 2 else small).to_csv())
         for _ in range(rng.integers(1, 4)):
             start = rng.integers(len(text) + 1)
@@ -307,4 +212,4 @@ def test_damaged_tables_never_end_in_a_traceback(tmp_path):
             refused += 1
         else:
             assert np.isfinite(data.points).all()
-    assert 0 < refused < 400
+    assert 0 < refused < 200

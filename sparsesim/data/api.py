@@ -1,0 +1,123 @@
+"""`sparsesim.evaluate`."""
+
+import inspect
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+File = str | os.PathLike[str]
+
+
+def evaluate(
+    X: Any,
+    y: Any = None,
+    *,
+    classifiers: Any = None,
+    group: Any = None,
+    splits: int | None = None,
+    test_fraction: float | None = None,
+    train_sizes: Iterable[int] | None = None,
+    seed: int = 0,
+    independent: bool = False,
+    label: str = "label",
+    labels: File | None = None,
+    transpose: bool = False,
+    ignore: str | Sequence[str] = (),
+    keep: str | Sequence[str] = (),
+    decimal: Literal[".", ","] | None = None,
+    drop_missing: bool = False,
+    table: Literal["errors", "predictions", "features"] = "errors",
+    output: File | None = None,
+    predictions: File | None = None,
+    features: File | None = None,
+    classifier: Any = None,
+    groups: Any = None,
+) -> "pd.DataFrame":
+    """Cross-validate classifiers on two classes of samples, as `sparsesim evaluate` does.
+
+    X is an array or DataFrame with a sample to a row, or the path of a table. `y` and `group` give
+    each sample's class and subject, or name a column of X. `classifiers` lists names, estimators,
+    weight rules `f(scores)`, or mappings such as `{"name": "top_k", "keep": 10}`. The other
+    keywords are the command's flags; `classifier` and `groups` are other spellings.
+
+    Returns the `table` asked for: by default the errors, with a row for each classifier. Nothing
+    is written unless `output`, `predictions` or `features` names a file. Bad input raises
+    `InputError`, and what the command would say on stderr is a warning.
+    """
+    import pandas as pd
+
+    from sparsesim.config.validate import build
+    from sparsesim.data import classifiers as known
+    from sparsesim.data.arrays import from_arrays
+    from sparsesim.data.outputs import COLUMNS, Outputs
+    from sparsesim.data.reading import Layout, read_dataset
+    from sparsesim.data.validation import Scheme, cross_validate
+    from sparsesim.errors import InputError
+    from sparsesim.storage.files import typed_path
+
+    if table not in COLUMNS:
+        raise InputError(f"table must be one of {', '.join(COLUMNS)}, not {table!r}")
+    if (classifier is not None and classifiers is not None) or (
+        groups is not None and group is not None
+    ):
+        raise InputError("classifier is the same as classifiers, and groups as group; give one")
+    asked = classifier if classifiers is None else classifiers
+    group = groups if group is None else group
+    chosen = known.read(None if asked is None else list(map(_entry, _listed(asked))))
+    sizes = () if train_sizes is None else _listed(train_sizes)
+    scheme = build(
+        Scheme,
+        {
+            "splits": splits,
+            "test_fraction": test_fraction,
+            "train_sizes": sizes,
+            "seed": seed,
+            "independent": independent,
+        },
+    )
+    path, sheet = (
+        typed_path(os.fspath(x)) if isinstance(x, str | os.PathLike) else None for x in (X, labels)
+    )
+    if path and not (isinstance(y, str | None) and isinstance(group, str | None)):
+        raise InputError("with a file, y and group name its columns; give others' as labels=SHEET")
+    if labels is not None and not (path and sheet):
+        raise InputError("labels is a file that goes with a file X; give other labels as y")
+    layout = Layout(
+        label=y if isinstance(y, str) else label,
+        labels=sheet,
+        group=group if path else None,
+        transpose=transpose,
+        ignore=_listed(ignore),
+        keep=_listed(keep),
+        decimal=decimal,
+        drop_missing=drop_missing,
+    )
+    outputs = Outputs([path, sheet], errors=output, predictions=predictions, features=features)
+    data = read_dataset(path, layout) if path else from_arrays(X, y, group, layout)
+    result = cross_validate(data, chosen, scheme, by_default=asked is None)
+    warned = [f"{each.classifier.label} {each.note}" for each in result.outcomes if each.note]
+    if notes := [*data.notes, *result.notes, *warned]:
+        warnings.warn("\n".join(notes), stacklevel=2)
+    outputs.write(result)
+    records = list(getattr(result, table)())
+    frame = pd.DataFrame(records, columns=None if records else list(COLUMNS[table]))
+    return frame.astype({name: float for name in frame if frame[name].isna().all()})
+
+
+def _listed(given: Any) -> list[Any]:
+    alone = isinstance(given, str | Mapping) or hasattr(given, "fit")
+    return list(given) if isinstance(given, Iterable) and not alone else [given]
+
+
+def _entry(given: Any) -> Any:
+    """A function that needs an argument is a weight rule, since a factory is called with none."""
+    if callable(given) and not hasattr(given, "fit"):
+        try:
+            inspect.signature(given).bind()
+        except TypeError:
+            return {"name": given, "input": "z_scores"}
+    return given

@@ -1,0 +1,77 @@
+"""The classifiers that `evaluate` takes, and their options, which are read as in a config."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+import pydantic
+
+from sparsesim import weights
+from sparsesim.config.classifiers import describe, read_classifiers
+from sparsesim.experiment.protocol import Classifier, Study
+from sparsesim.fields import AnyCase, Spec, spell
+from sparsesim.spiked import rules as spiked
+from sparsesim.two_sample.training import Training
+from sparsesim.weights.rules.empirical_bayes import EmpiricalBayes
+from sparsesim.weights.rules.hct import HigherCriticism
+
+
+class PublishedHCT(HigherCriticism, Training):
+    """Higher criticism thresholding, as Donoho and Jin ran it on microarrays."""
+
+    centre: Annotated[Literal["debiased", "midpoint"], AnyCase] = "midpoint"
+    calibrate: bool = True
+
+
+class CalibratedBayes(EmpiricalBayes, Training):
+    """Real genes are correlated, and their t-scores fit this rule's model only once calibrated."""
+
+    calibrate: bool = True
+
+
+class OwnSpike(spiked.TransformedRule):
+    """`t_gqda` with each class's own spike projected out."""
+
+    name = "t_gqda_own"
+    direction: Annotated[Literal["other", "own"], AnyCase] = "own"
+
+
+class Own(Training):
+    """A user's weight rule or estimator. Any other option is handed to it."""
+
+    model_config = pydantic.ConfigDict(extra="allow")
+    input: Annotated[Literal["z_scores"] | None, AnyCase] = None
+
+
+CLASSIFIERS: dict[str, type[Spec]] = {
+    **spiked.RULES,
+    OwnSpike.name: OwnSpike,
+    **{name: type(rule.__name__, (rule, Training), {}) for name, rule in weights.RULES.items()},
+    PublishedHCT.name: PublishedHCT,
+    CalibratedBayes.name: CalibratedBayes,
+}
+DEFAULT = (*spiked.RULES, PublishedHCT.name)
+
+_AS_STUDY = Study(
+    summary="evaluate",
+    cell=Spec,
+    rows=lambda *_: (),
+    replicates=0,
+    classifiers=CLASSIFIERS,
+    default_classifiers=DEFAULT,
+    plugin=Own,
+)
+
+
+def read(entries: Sequence[Any] | None) -> list[Classifier]:
+    """Each entry is a name, a callable, an estimator, or a mapping with one of those as `name`."""
+    return read_classifiers(_AS_STUDY, None if entries is None else list(entries))
+
+
+def options_text(classifier: Classifier) -> str:
+    """The options that the user gave, as the table's `options` column has them."""
+    options = dict(classifier.options)
+    asked = sorted(classifier.options.model_fields_set, key=str.lower)
+    words = [f"{key}={spell(options[key])}" for key in asked]
+    if hasattr(classifier.target, "fit") and not isinstance(classifier.target, type):
+        words.insert(0, describe(classifier.target))
+    return " ".join(words)

@@ -1,0 +1,52 @@
+"""The noise-reduction estimates on your own array, a sample to a row."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparsesim.errors import InputError
+from sparsesim.noise import Array
+from sparsesim.spiked import rules
+from sparsesim.spiked.gram import Sample, reduced_eigenvalues, standardised
+
+
+class NoiseReduction(NamedTuple):
+    """The estimates of Appendix A."""
+
+    eigenvalues: Array
+    """λ̃_1 to λ̃_(n−2)."""
+    eigenvector: Array
+    """h̃₁, up to its sign. It is longer than 1, so that its part along the true one is 1."""
+    sample_eigenvalues: Array
+    """λ̂_1 to λ̂_(n−1)."""
+
+
+def noise_reduction(X: ArrayLike) -> NoiseReduction:
+    """The eigenvalues and first eigenvector of one class's covariance, without the noise's bias."""
+    points, _, unit = standardised(_matrix(X))
+    if len(points) < 3:
+        raise InputError(f"noise reduction needs at least 3 samples, but X has {len(points)}")
+    sample = Sample(points @ points.T)
+    if np.isnan(sample.spike.value):
+        raise InputError(f"X has no first eigenvector: {rules.TransformedRule().flaw(sample)}")
+    plain = np.maximum(np.linalg.eigvalsh(sample.dual)[:0:-1], 0.0)
+    reduced = np.maximum(reduced_eigenvalues(plain[:-1], sample.trace, sample.n), 0.0)
+    return NoiseReduction(reduced * unit * unit, sample.spike.weights @ points, plain * unit * unit)
+
+
+def _matrix(values: ArrayLike) -> Array:
+    if np.ma.is_masked(values):
+        raise InputError("X has masked values; fill them in or drop them")
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("it is complex")
+        data = np.atleast_2d(np.asarray(values, dtype=float))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"X must be a table of numbers: {error}") from None
+    if data.ndim != 2 or not data.size:
+        raise InputError(f"X must be samples × features, but its shape is {data.shape}")
+    if not np.isfinite(data).all():
+        row, column = np.argwhere(~np.isfinite(data))[0]
+        raise InputError(f"X[{row}, {column}] is {data[row, column]}; fill it in or drop it")
+    return data

@@ -1,0 +1,108 @@
+"""`sparsesim.evaluate`, and the estimators in scikit-learn's own machinery."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_predict, cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from sparsesim import InputError
+from sparsesim.data.api import evaluate
+from sparsesim.spiked import DBDA, GQDA, HCT, TGQDA, Centroid
+from sparsesim.two_sample import WeightedClassifier
+from sparsesim.weights import RULES
+
+Y = np.array(["ill"] * 8 + ["well"] * 12)
+X = np.random.default_rng(0).normal(size=(20, 60)).round(3)
+X[:8, :5] += 2.5
+FRAME = pd.DataFrame(X, [f"s{i}" for i in range(20)]).add_prefix("g")
+
+
+@pytest.mark.parametrize("kind", [Centroid, DBDA, GQDA, TGQDA, HCT, WeightedClassifier])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+def test_check_estimator(kind):
+    check_estimator(kind())
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_cross_val_predict_agrees_with_evaluate(rule):
+    options = {"calibrate": False, "centre": "debiased"}
+    model = WeightedClassifier(rule, **options)
+    scores = cross_val_predict(model, X, Y, cv=LeaveOneOut(), method="decision_function")
+    found = evaluate(X, Y, classifiers={"name": rule, **options}, table="predictions")
+    assert list(found.score) == pytest.approx(scores)
+    assert model.fit(X, Y).decision_function(X) == pytest.approx(
+        X @ model.coef_[0] + model.intercept_
+    )
+
+
+def test_pipelines_and_grid_search():
+    pipeline = make_pipeline(StandardScaler(), WeightedClassifier("top_k"))
+    search = GridSearchCV(pipeline, {"weightedclassifier__keep": np.array([5, 60])}, cv=4)
+    assert list(search.fit(FRAME, Y).best_estimator_[-1].features_) == [0, 1, 2, 3, 4]
+    assert cross_val_score(TGQDA("own"), X, Y, cv=4, scoring="roc_auc").mean() > 0.8
+    own = WeightedClassifier(lambda scores: scores.rank <= 5).fit(X, Y)
+    assert list(own.weights_) == [-1] * 5 + [0] * 55
+
+
+def test_arrays_frames_files_and_the_command_agree(cli):
+    FRAME.assign(label=Y).to_csv("data.csv")
+    cli("evaluate", "data.csv", "--splits", 5, "--seed", 3, "-o", "out.csv")
+    expected = pd.read_csv("out.csv").drop(columns=["options", "note"])
+    with pytest.warns(UserWarning, match="Left out column 1"):
+        tables = [evaluate("data.csv", splits=5, seed=3)]
+    for given in [(X, Y), (X.tolist(), list(Y)), (FRAME.assign(state=Y), "state")]:
+        tables.append(evaluate(*given, splits=5, seed=3))
+    tables.append(evaluate(FRAME.T, Y, transpose=True, splits=5, seed=3))
+    for table in tables:
+        pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False)
+
+
+def test_functions_and_estimators_are_classifiers():
+    def five(scores):
+        return scores.rank <= 5
+
+    selecting = make_pipeline(StandardScaler(), SelectKBest(k=5), LogisticRegression())
+    rotating = {"name": make_pipeline(PCA(3), LogisticRegression()), "label": "pca"}
+    asked = {"classifiers": [five, selecting, rotating, GaussianNB, HCT(), "hct"], "splits": 3}
+    table = evaluate(FRAME, Y, **asked).set_index("classifier")
+    assert list(table.selected[:4].fillna(0)) == [5, 5, 0, 0]
+    assert table.auc["HCT"] == table.auc["hct"]
+    features = evaluate(FRAME, Y, table="features", **asked).groupby("classifier").feature
+    assert set(features.get_group("five")) == set(features.get_group("Pipeline"))
+    each = evaluate(FRAME, Y, table="predictions", **asked)
+    assert ((each.score < 0) == (each.predicted == "ill")).all()
+
+
+def test_a_rule_that_selects_nothing_says_the_first_class(cli):
+    never = {"name": "soft", "cut": 30}
+    row = evaluate(X, Y, classifiers=never, features="f.csv").iloc[0]
+    assert (row.errors_ill, row.errors_well, row.auc, row.selected) == (0, 12, 0.5, 0)
+    assert pd.read_csv("f.csv").empty
+
+
+@pytest.mark.parametrize(
+    ("given", "keywords", "message"),
+    [
+        ((X[0], Y), {}, "samples × features"),
+        ((X.T, Y), {}, "each of the 60 rows"),
+        ((X + 1j, Y), {}, "real numbers"),
+        ((X, None), {}, "no column called 'label'"),
+        ((X, [None, *Y[1:]]), {}, "y is missing for row 0"),
+        ((X, np.arange(20) % 3), {}, "two classes"),
+        ((np.ma.masked_greater(X, 3), Y), {}, "drop_missing=True"),
+        ((FRAME.assign(who="me"), Y), {}, "group='who'"),
+        ((FRAME, pd.Series(Y, FRAME.index)[::-1]), {}, "another order"),
+        ((X, Y), {"group": Y}, "a fold leaves 0"),
+        ((X, Y), {"splits": 2.5}, "whole number"),
+    ],
+)
+def test_misuse_is_named(given, keywords, message):
+    with pytest.raises(InputError, match=message):
+        evaluate(*given, **keywords)
