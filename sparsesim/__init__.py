@@ -15,6 +15,7 @@ __all__ = [
     "IncompleteError",
     "InputError",
     "ZScores",
+    "evaluate",
     "plot",
     "run",
     "solve",
@@ -22,6 +23,7 @@ __all__ = [
 ]
 
 _ON_FIRST_USE = {
+    "evaluate": ("sparsesim.data.api", "evaluate"),
     "plot": ("sparsesim.report.plot", "plot"),
     "summary": ("sparsesim.report.summary", "summarise"),
     "ZScores": ("sparsesim.weights.scores", "ZScores"),
@@ -29,6 +31,7 @@ _ON_FIRST_USE = {
 """Names whose modules load NumPy, pandas or matplotlib, which `import sparsesim` does not."""
 
 if TYPE_CHECKING:
+    from sparsesim.data.api import evaluate
     from sparsesim.report.plot import plot
     from sparsesim.report.summary import summarise as summary
     from sparsesim.weights.scores import ZScores
