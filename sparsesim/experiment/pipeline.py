@@ -66,7 +66,8 @@ def run(experiment: Experiment, output: Path | None, how: Execution) -> Plan:
                 journal.append([])
         if groups:
             failures = Failures(plan, journal.folder if journal else None)
-            time_plugins(groups, workers, failures)
+            if not how.dask:  # where a plug-in that crashes would cost more of the workers
+                time_plugins(groups, workers, failures)
             progress = stack.enter_context(closing(Progress(groups, how.progress)))
             save = journal.append if journal else lambda records: None
             Runner(plan.tallies, workers(), save, progress, failures).run(groups)

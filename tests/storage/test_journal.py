@@ -113,3 +113,26 @@ def test_foreign_work_joined_to_a_journal_file_is_not_counted(cli, toy):
     for second, status in ((header, 0), (foreign, 1)):
         path.write_bytes(b"".join([header, second, *records]))
         cli("merge", "toy.yaml", "-o", "out.csv", status=status)
+
+
+def test_blocks_that_differ_in_their_last_digits_merge(cli, toy):
+    cli("run", toy(GRID), "-o", "out.csv")
+    (path,) = Path("out.journal").iterdir()
+    header, line, *_ = path.read_bytes().splitlines(keepends=True)
+    records = journal.decode(line)
+    next(iter(records[0][3].values()))[1] *= 1 + 1e-12
+    Path("other.blocks").write_bytes(header + journal.encode(records))
+    cli("merge", "toy.yaml", "-o", "out.csv", "other.blocks")
+    assert "0 still to run" in cli("run", "toy.yaml", "-o", "out.csv", "--dry-run").stdout
+
+
+def test_older_work_is_left_intact_and_the_run_says_why_it_is_not_used(cli, toy, monkeypatch):
+    real = journal.environment
+    with monkeypatch.context() as patch:
+        patch.setattr(journal, "environment", lambda module: real(module) | {"sparsesim": "0.0.1"})
+        cli("run", toy(GRID), "-o", "out.csv")
+    (path,) = Path("out.journal").iterdir()
+    before = path.read_bytes()
+    assert "has sparsesim 0.0.1 instead of" in cli("run", "toy.yaml", "-o", "out.csv").stderr
+    assert "Reusing earlier work for 2 rows" in cli("run", "toy.yaml", "-o", "out.csv").stderr
+    assert path.read_bytes() == before

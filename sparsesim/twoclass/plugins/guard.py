@@ -4,11 +4,10 @@ import copy
 import dataclasses
 import functools
 import math
-import sys
 import time
 import warnings
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -50,13 +49,12 @@ class Guard:
         *entropy, self._seed = seeds.generate_state(9)[4:].tolist()
         self._rng = np.random.default_rng(entropy)
         self._mutable = not all(isinstance(v, str | float | int) for v in plugin.options.values())
-        self._filters: list[Any] = list(warned.FILTERS)
-        self._target: Any = None
         self._trace = traces.start(plugin.identity)
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
-        self._stack.enter_context(modules.isolated(self.plugin.folder))
+        with suppress(Exception, SystemExit):  # the first call meets it again, and reports it
+            self._stack.enter_context(self.plugin.code.surroundings.entered())
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -124,7 +122,7 @@ class Guard:
 
     def _call(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         plugin = self.plugin
-        return self._target(
+        return plugin.code.target(
             *[one.copy() if isinstance(one, np.ndarray) else one for one in arguments],
             **{name: self._rng if name == "rng" else keywords[name] for name in plugin.keywords},
             **(copy.deepcopy(plugin.options) if self._mutable else plugin.options),
@@ -142,19 +140,19 @@ class Guard:
             raise PluginError(traces.ENOUGH)
         started = time.perf_counter()
         try:
-            if self._target is None:
-                code = self.plugin.code
-                self._target, self._filters[:0] = code.target, code.filters
-                sys.path[:0] = code.paths
+            surroundings = self.plugin.code.surroundings
             self._seed = (self._seed + 1) % 2**32
             modules.seed_globals(self._seed)
-            with warnings.catch_warnings(record=True) as caught:
-                warnings.filters[:] = self._filters  # type: ignore[index]
+            with (
+                warnings.catch_warnings(record=True) as caught,
+                np.errstate(**surroundings.float_errors),
+            ):
+                warnings.filters[:] = *surroundings.filters, *warned.FILTERS  # type: ignore[index]
                 result = action()
         except (Exception, SystemExit) as error:
             what = f"raised {modules.describe(error)}"
             if isinstance(error, _WrongResult):
-                what = f"{error}{modules.defined_at(self._target)}"
+                what = f"{error}{modules.defined_at(self.plugin.code.target)}"
             failure = Failure(
                 reason=f"{self.plugin.name} {what}",
                 replicate=replicate,
@@ -191,11 +189,7 @@ def _checksum(result: Any) -> float:
         return result
     if isinstance(result, np.ndarray) and result.dtype.kind == "f":
         return float(result.ravel().dot(_mixer(result.size.bit_length())[: result.size]))
-    fitted = (
-        [vars(result).get(name) for name in ("coef_", "intercept_")]
-        if hasattr(result, "__dict__")
-        else []
-    )
+    fitted = [getattr(result, "__dict__", {}).get(name) for name in ("coef_", "intercept_")]
     return sum((_checksum(one) for one in fitted if one is not None), 0.0)
 
 

@@ -3,11 +3,9 @@
 import copy
 import functools
 import hashlib
-import importlib
 import inspect
 import json
 import pickle
-import sys
 import uuid
 import warnings
 import weakref
@@ -50,10 +48,7 @@ class Code(NamedTuple):
     target: Any
     source: str
     """A hash of the user's files that importing it read, or of its pickle."""
-    filters: tuple[Any, ...] = ()
-    """The warning filters that its module set as it was imported."""
-    paths: tuple[str, ...] = ()
-    """What its module added to `sys.path`."""
+    surroundings: modules.Surroundings
 
 
 _held: dict[str, Code] = {}
@@ -89,7 +84,7 @@ class Plugin:
     def code(self) -> Code:
         if self.token not in _held:
             if self.pickled:
-                code = Code(target=pickle.loads(self.pickled), source=self.source)
+                code = _given(pickle.loads(self.pickled), self.pickled, self.folder)
             else:
                 code = _import(self.name, self.folder)
             if code.source != self.source:
@@ -140,7 +135,7 @@ def _load(classifier: Classifier, folder: Path, call: Call) -> Plugin:
         code = _find(classifier.name, folder)
     else:
         pickled = _pickle(classifier.target)
-        code = Code(target=classifier.target, source=_hash([pickled]))
+        code = _given(classifier.target, pickled, folder)
     plugin = Plugin(
         identity=PluginId(name=classifier.name, digest=_hash([code.source.encode(), _text(given)])),
         source=code.source,
@@ -152,6 +147,7 @@ def _load(classifier: Classifier, folder: Path, call: Call) -> Plugin:
         token=uuid.uuid4().hex,
     )
     _hold(plugin.token, code)
+    weakref.finalize(plugin, _held.pop, plugin.token, None)
     if call == ESTIMATOR:
         _check_estimator(plugin)
     return plugin
@@ -202,18 +198,18 @@ def _find(name: str, folder: Path) -> Code:
 
 def _import(name: str, folder: Path) -> Code:
     module, _, attribute = name.partition(":")
-    with modules.importing_afresh(module, folder), warnings.catch_warnings(record=True):
-        warnings.resetwarnings()
-        path = sys.path.copy()
-        imported = importlib.import_module(module)
-        read = {module: imported} | modules.users_modules(module.partition(".")[0])
-        files = [Path(modules.file_of(read[one])) for one in sorted(read)]
-        return Code(
-            target=functools.reduce(getattr, attribute.split("."), imported),
-            source=_hash([file.read_bytes() for file in files if file.is_file()]),
-            filters=tuple(one for one in warnings.filters if one[0] in ("ignore", "error")),
-            paths=tuple(one for one in sys.path if one not in path),
-        )
+    surroundings = modules.Surroundings(folder, module)
+    imported = surroundings.import_module(module)
+    files = [Path(modules.file_of(imported)), *surroundings.files()]
+    with surroundings.entered():
+        target = functools.reduce(getattr, attribute.split("."), imported)
+    source = _hash([file.read_bytes() for file in files if file.is_file()])
+    return Code(target=target, source=source, surroundings=surroundings)
+
+
+def _given(target: object, pickled: bytes, folder: Path) -> Code:
+    surroundings = modules.Surroundings(folder, module=None)
+    return Code(target=target, source=_hash([pickled]), surroundings=surroundings)
 
 
 def _pickle(target: object) -> bytes:
@@ -262,7 +258,7 @@ def _keywords(function: Any, call: Call, options: Mapping[str, Any]) -> frozense
 def _check_estimator(plugin: Plugin) -> None:
     advice = "Name a class or factory with `fit` and `predict`; a weight rule needs input: z_scores"
     try:
-        with modules.isolated(plugin.folder), warnings.catch_warnings(record=True):
+        with plugin.code.surroundings.entered(), warnings.catch_warnings(record=True):
             estimator = plugin.estimator(seed=0)
     except (Exception, SystemExit) as error:
         raise InputError(f"{modules.describe(error)}. {advice}") from None
