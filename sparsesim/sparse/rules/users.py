@@ -9,10 +9,13 @@ from pydantic import ConfigDict, Field
 from sparsesim.errors import InputError
 from sparsesim.experiment.protocol import Classifier
 from sparsesim.fields import AnyCase
+from sparsesim.runner.contracts import Columns
 from sparsesim.sparse.model import Design
 from sparsesim.sparse.rules.rule import RuleInCell, ThresholdRule
+from sparsesim.sparse.rules.weighing import WeightFunction
 from sparsesim.sparse.summaries import Need
 from sparsesim.twoclass.plugins import Call, Plugin, load
+from sparsesim.weights.own import SCORES
 
 _CALL = Call(positional=("train", "z"), keywords=("sigma", "rng"), extras=("m",))
 
@@ -36,11 +39,15 @@ class UsersRule(ThresholdRule):
     model_config = ConfigDict(extra="allow")
     name = "your own classifier"
     tie_margin = 0.0
-    input: Annotated[Literal["sample", "mean"], AnyCase] = Field(
-        default="sample", description="train is the m × d sample, or only its column means"
+    input: Annotated[Literal["sample", "mean", "z_scores"], AnyCase] = Field(
+        default="sample",
+        description="train is the m × d sample, or only its column means; with z_scores, "
+        "f(scores, **options) returns weights, and runs at any d",
     )
 
     def in_cell(self, classifier: Classifier, design: Design, folder: Path) -> RuleInCell:
+        if self.input == "z_scores":
+            return WeightFunction(self, design, load(classifier, folder, SCORES))
         plugin = load(classifier, folder, _CALL)
         return VectorFunction(self, design, plugin, takes_sample=self.input == "sample")
 
@@ -49,3 +56,7 @@ class UsersRule(ThresholdRule):
 
     def default_cutoff(self, design: Design) -> float:
         return 0.0
+
+    def threshold_columns(self, cutoff: float | None) -> Columns:
+        varies = self.input == "z_scores" and self.threshold == "default"
+        return super().threshold_columns(None if varies else cutoff)

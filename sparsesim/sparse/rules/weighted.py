@@ -1,60 +1,57 @@
-"""Higher criticism thresholding, from every coordinate of SY and Z."""
+"""The weight rules as classifiers of this study: each keeps its options, and gains `threshold`."""
 
-from dataclasses import dataclass
-from typing import Self
+from pathlib import Path
 
 import numpy as np
-from scipy.special import ndtr
+import pydantic
 
 from sparsesim.errors import InputError
-from sparsesim.noise import Array
+from sparsesim.experiment.protocol import Classifier
+from sparsesim.runner.contracts import Columns
 from sparsesim.sparse.model import Design
-from sparsesim.sparse.rules.rule import ThresholdRule, null_cutoff
-from sparsesim.sparse.summaries import Coordinates, Need, Summaries, Summary
+from sparsesim.sparse.rules.rule import RuleInCell, ThresholdRule, Verdict
+from sparsesim.sparse.rules.weighing import Weighted
+from sparsesim.sparse.summaries import Need, Summaries
+from sparsesim.sparse.summaries.features import Features
+from sparsesim.weights import RULES
 
 
-@dataclass(frozen=True)
-class Features(Summary):
-    """Every coordinate, shape (coordinates, replicates)."""
-
-    bytes_per_coordinate = 64.0
-    sy: Array
-    z: Array
-
-    @classmethod
-    def of(cls, data: Coordinates, constant: None) -> Self:
-        return cls(sy=data.sy.T, z=data.z.T)
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(sy=np.vstack([self.sy, other.sy]), z=np.vstack([self.z, other.z]))
-
-    def rescaled(self, sigma: Array) -> Self:
-        return type(self)(sy=self.sy / sigma, z=self.z / sigma)
-
-
-class Hct(ThresholdRule):
-    """Higher criticism thresholding (Donoho and Jin); direct engine only."""
-
-    name = "hct"
+class WeightedRule(ThresholdRule):
+    """The default cut-off differs between replicates, so it is subtracted from their scores."""
 
     def needs(self, design: Design) -> list[Need]:
         return [Need(Features)]
 
-    def score(self, summaries: Summaries, design: Design) -> Array:
-        sy, z = summaries[Features].sy.T, summaries[Features].z.T
-        most = max(1, int(design.d) // 10)
-        largest = -np.sort(np.partition(-sy, most - 1)[:, :most])
-        share = np.arange(1, most + 1) / design.d
-        best = np.argmax((share - ndtr(-largest)) / np.sqrt(share * (1 - share)), axis=1)
-        chosen = sy >= largest[np.arange(len(sy)), best, None]
-        score: Array = (z * chosen).sum(axis=1) / np.sqrt(chosen.sum(axis=1))
-        return score
+    def in_cell(self, classifier: Classifier, design: Design, folder: Path) -> RuleInCell:
+        return Weighted(self, design)
 
     def paper_cutoff(self, design: Design) -> float:
-        raise InputError("hct has no threshold in the paper; give a number or oracle_tuned")
+        raise InputError(
+            f"{self.name} has no threshold in the paper; give a number or oracle_tuned"
+        )
 
     def default_cutoff(self, design: Design) -> float:
-        return null_cutoff(design.d, 1)
+        return 0.0
+
+    def threshold_columns(self, cutoff: float | None) -> Columns:
+        return super().threshold_columns(None if self.threshold == "default" else cutoff)
+
+    def verdict(self, summaries: Summaries, design: Design) -> Verdict:
+        cutoff, features = self.cutoff(design), summaries[Features]
+        if cutoff is None:
+            raise InputError("threshold: oracle_tuned needs a simulated cell; give a number")
+        entries, _ = next(features.entries(features, np.random.default_rng(0)))
+        direction = Weighted(self, design).direction(entries.scores)
+        if self.threshold == "default":
+            cutoff = float(direction.default_cutoff(design.log_prior_odds)[0])
+        score = float(direction.score(entries)[0])
+        return Verdict(h1=score > cutoff, score=score, threshold=cutoff)
 
 
-WEIGHTED: tuple[type[ThresholdRule], ...] = (Hct,)
+WEIGHTED: tuple[type[WeightedRule], ...] = tuple(
+    pydantic.create_model(
+        rule.__name__, __base__=(rule, WeightedRule), __doc__=rule.__doc__, __module__=__name__
+    )  # type: ignore[misc]
+    for rule in RULES.values()
+)
+globals().update({rule.__name__: rule for rule in WEIGHTED})  # workers unpickle a class by its name

@@ -1,4 +1,4 @@
-"""What a weight rule is, and the weights of one that keeps the features of most evidence."""
+"""What a weight rule is, and the kind that keeps the features of most evidence."""
 
 from typing import ClassVar
 
@@ -19,25 +19,36 @@ class WeightRule(Spec):
         """The weight of each feature of each entry, in the shape of `scores.z`."""
         raise NotImplementedError
 
+    def on_effects(self, weights: Array) -> Array:
+        """What multiplies each entry's effects in the mean of Σ w·x."""
+        return weights
+
 
 def at(values: Array, index: NDArray[np.intp]) -> Array:
     """One entry of each replicate. `index` and the result have a last axis of length 1."""
     return np.take_along_axis(values, index, axis=-1)
 
 
-def leading(scores: ZScores, number: Array | float) -> Array:
-    """Weight 1 for the first `number` features.
+class SelectionRule(WeightRule):
+    """Gives weight 1 to the features of most evidence, and 0 to the rest.
 
-    The cut may take a share s of a group of c features, after n whole ones. The group's weight w
-    then solves (n + w·c)/√(n + w²·c) = √(n + s·c), which gives the score Σw·Z/√Σw² the mean that
-    it would have with that share alone.
+    It may stop within a group, and keep a share s of it. That group's weight is √s, so that Σw² is
+    the number kept, and its effects count s times.
     """
-    whole = scores.running_count <= number
-    weights = whole.astype(float)
-    cut = np.argmin(whole, axis=-1, keepdims=True)
-    n = at(scores.running_count, np.maximum(cut - 1, 0)) * (cut > 0)
-    c = np.maximum(at(scores.count, cut), 1.0)
-    s = np.clip((number - n) / c, 0.0, 1.0)
-    partial = s / (1 + np.sqrt((1 - s) * (1 + s * c / np.maximum(n, 1.0))))
-    np.put_along_axis(weights, cut, np.maximum(partial, at(weights, cut)), axis=-1)
-    return scores.signed(weights)
+
+    def number_kept(self, scores: ZScores) -> Array | float:
+        """One number, or one for each replicate, with a last axis of length 1."""
+        raise NotImplementedError
+
+    def weights(self, scores: ZScores) -> Array:
+        number = self.number_kept(scores)
+        whole = scores.running_count <= number
+        weights = whole.astype(float)
+        cut = np.argmin(whole, axis=-1, keepdims=True)
+        before = at(scores.running_count, np.maximum(cut - 1, 0)) * (cut > 0)
+        share = np.clip((number - before) / np.maximum(at(scores.count, cut), 1.0), 0.0, 1.0)
+        np.put_along_axis(weights, cut, np.maximum(np.sqrt(share), at(weights, cut)), axis=-1)
+        return scores.signed(weights)
+
+    def on_effects(self, weights: Array) -> Array:
+        return weights * np.abs(weights)

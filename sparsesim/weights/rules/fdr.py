@@ -7,18 +7,18 @@ from pydantic import Field
 
 from sparsesim.fields import Number
 from sparsesim.noise import Array
-from sparsesim.weights.rules.base import WeightRule, at, leading
+from sparsesim.weights.rules.base import SelectionRule, at
 from sparsesim.weights.scores import ZScores
 
 
-class FalseDiscoveryRate(WeightRule):
+class FalseDiscoveryRate(SelectionRule):
     """Keeps the features that Benjamini and Hochberg's procedure selects; perhaps none."""
 
     name = "fdr"
     q: Annotated[Number, Field(gt=0, lt=1, description="the false discovery rate")] = 0.1
 
-    def weights(self, scores: ZScores) -> Array:
-        """1 for the first i, where i is the largest with p₍ᵢ₎ ≤ q·i/d."""
+    def number_kept(self, scores: ZScores) -> Array:
+        """The largest i with p₍ᵢ₎ ≤ q·i/d."""
         passes = scores.p * (scores.d / self.q) <= scores.rank
         final = passes.shape[-1] - 1
         last = final - np.argmax(passes[..., ::-1], axis=-1, keepdims=True)
@@ -31,4 +31,4 @@ class FalseDiscoveryRate(WeightRule):
         )
         spread = at(scores.edge, following) < at(scores.evidence, following)
         number = at(scores.rank, last) * (j / i) ** (spread * room / (room + overshoot + 1e-300))
-        return leading(scores, number * passes.any(axis=-1, keepdims=True))
+        return np.where(passes.any(axis=-1, keepdims=True), number, 0.0)

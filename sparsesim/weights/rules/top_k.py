@@ -5,16 +5,15 @@ from typing import Annotated
 from pydantic import Field
 
 from sparsesim.fields import Whole
-from sparsesim.noise import Array
-from sparsesim.weights.rules.base import WeightRule, leading
+from sparsesim.weights.rules.base import SelectionRule
 from sparsesim.weights.scores import ZScores
 
 
-class TopK(WeightRule):
+class TopK(SelectionRule):
     """Keeps a fixed number of features, those of most evidence."""
 
     name = "top_k"
     keep: Annotated[Whole, Field(ge=1, description="how many features to keep")] = 30.0
 
-    def weights(self, scores: ZScores) -> Array:
-        return leading(scores, self.keep)
+    def number_kept(self, scores: ZScores) -> float:
+        return self.keep

@@ -3,6 +3,8 @@
 from collections.abc import Collection
 
 from sparsesim.sparse.engines.reduced.bins import Bins
+from sparsesim.sparse.engines.reduced.histogram import Histogram
+from sparsesim.sparse.engines.reduced.mixture import ExtremesAndBulk
 from sparsesim.sparse.engines.reduced.plane import Plane
 from sparsesim.sparse.engines.reduced.sampler import Reduced
 from sparsesim.sparse.engines.reduced.sums import Sums
@@ -13,6 +15,8 @@ ENGINES: tuple[type[Reduced], ...] = (
     Sums,
     Bins,
     Plane,
+    Histogram,
+    ExtremesAndBulk,
 )
 """The cheapest first."""
 

@@ -1,0 +1,150 @@
+"""From weights to a decision: the score Σ w·Z/(σ·√Σw²), and its default cut-off.
+
+Given the training sample the score is N(0, 1) under H0 and N(M, 1) under H1, with M = Σ w·u/√Σw².
+The best cut-off is then M/2 + log(π/(1−π))/M. The default takes that, with û in place of u.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsesim.noise import Array, generator
+from sparsesim.runner.contracts import Failure
+from sparsesim.sparse.rules.rule import RuleInCell
+from sparsesim.sparse.summaries import Need, Summaries
+from sparsesim.sparse.summaries.features import Entries, Features, FineBins
+from sparsesim.twoclass.plugins import Guard, Plugin, PluginError
+from sparsesim.twoclass.scores import Scores
+from sparsesim.weights import WeightRule, ZScores
+from sparsesim.weights.own import own_weights
+
+_LARGEST_MEAN = 8.0
+"""The cut-off trusts no larger M. It is then 4, and errs once in 30,000 times under H0."""
+
+
+class Direction(NamedTuple):
+    """A rule's weights on some replicates, scaled so that Σw² is 1, or 0 if there are none."""
+
+    scores: ZScores
+    weights: Array
+    on_effects: Array
+    has_weight: Array
+
+    @classmethod
+    def of(cls, scores: ZScores, weights: Array, on_effects: Array) -> "Direction":
+        largest = np.maximum(np.abs(weights).max(axis=1, keepdims=True), 1e-300)
+        relative = weights / largest
+        length = np.sqrt(np.vecdot(relative * scores.count, relative))[:, None]
+        divisor = np.where(length > 0, length, 1.0)
+        return cls(
+            scores=scores,
+            weights=relative / divisor,
+            on_effects=on_effects / largest / divisor,
+            has_weight=length[:, 0] > 0,
+        )
+
+    def score(self, entries: Entries) -> Array:
+        """With no weight at all it is −∞, so that the rule says H0."""
+        return np.where(
+            self.has_weight, entries.weighted_sum(self.weights, self.on_effects), -np.inf
+        )
+
+    def default_cutoff(self, log_prior_odds: float) -> Array:
+        mean = np.vecdot(self.on_effects * self.scores.count, self.scores.effects)
+        mean = np.clip(mean, 1e-9, _LARGEST_MEAN)
+        cutoff: Array = mean / 2 + log_prior_odds / mean
+        return cutoff
+
+
+class Weighing:
+    """Collects one rule's scores on a block, a batch at a time, until the rule fails."""
+
+    def __init__(
+        self,
+        direction: Callable[[ZScores, int], Direction],
+        log_prior_odds: float | None,
+        warnings: dict[str, int],
+    ) -> None:
+        """With `log_prior_odds`, each score is less its default cut-off."""
+        self._direction, self._log_prior_odds, self._warnings = direction, log_prior_odds, warnings
+        self._batches: list[list[Array]] = []
+        self._done = 0
+        self.failure: Failure | None = None
+
+    def add(self, null: Entries, alternative: Entries) -> None:
+        both: list[Array] = []
+        cutoff: Array | float = 0.0
+        for entries in (null, alternative):
+            if not both or entries.scores is not null.scores:
+                try:
+                    direction = self._direction(entries.scores, self._done)
+                except PluginError as error:
+                    self.failure = error.failure
+                    return
+                if self._log_prior_odds is not None:
+                    cutoff = direction.default_cutoff(self._log_prior_odds)
+            both.append(direction.score(entries) - cutoff)
+        self._batches.append(both)
+        self._done += len(null.sums)
+
+    def result(self) -> Scores | Failure:
+        if self.failure is not None:
+            return self.failure
+        both = np.hstack(self._batches)
+        if np.isnan(both).any():
+            raise FloatingPointError("a weight rule scored NaN")
+        return Scores(null=both[0], alternative=both[1], warnings=self._warnings)
+
+
+@dataclass(frozen=True)
+class Weighted(RuleInCell):
+    """A built-in weight rule in a cell. An engine may feed it batches, through `weighing`."""
+
+    @property
+    def _log_prior_odds(self) -> float | None:
+        follows_signal = dict(self.rule)["threshold"] == "default"
+        return self.design.log_prior_odds if follows_signal else None
+
+    def direction(self, scores: ZScores, first_replicate: int = 0) -> Direction:
+        assert isinstance(self.rule, WeightRule)
+        weights = self.rule.weights(scores)
+        return Direction.of(scores, weights, self.rule.on_effects(weights))
+
+    @contextmanager
+    def weighing(self, seeds: np.random.SeedSequence) -> Iterator[Weighing]:
+        yield Weighing(self.direction, self._log_prior_odds, warnings={})
+
+    def scores(
+        self, null: Summaries, alternative: Summaries, seeds: np.random.SeedSequence
+    ) -> Scores | Failure:
+        tie_breaker = generator(np.random.SeedSequence(seeds.generate_state(4).tolist()))
+        with self.weighing(seeds) as weighing:
+            for both in null[Features].entries(alternative[Features], tie_breaker):
+                weighing.add(*both)
+                if weighing.failure is not None:
+                    break
+        return weighing.result()
+
+
+@dataclass(frozen=True)
+class WeightFunction(Weighted):
+    """A user's weight rule in a cell."""
+
+    plugin: Plugin
+
+    @property
+    def needs(self) -> list[Need]:
+        return [Need(Features), Need(FineBins)]
+
+    @contextmanager
+    def weighing(self, seeds: np.random.SeedSequence) -> Iterator[Weighing]:
+        with Guard(self.plugin, seeds) as guard:
+
+            def direction(scores: ZScores, first_replicate: int) -> Direction:
+                weights = own_weights(guard, scores, first_replicate)
+                return Direction.of(scores, weights, weights)
+
+            yield Weighing(direction, self._log_prior_odds, guard.warnings)

@@ -1,0 +1,117 @@
+"""What weight rules read: the z-scores, and the sum of Z over each of their entries."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparsesim.noise import Array
+from sparsesim.sparse.model import Model
+from sparsesim.sparse.summaries.coordinates import Coordinates
+from sparsesim.sparse.summaries.summary import Summary
+from sparsesim.weights import ZScores
+
+_BATCH = 1 << 16  # coordinates sorted at once
+
+
+def rounded(values: Array) -> Array:
+    """To 11 decimals, so that values which are equal but for rounding error tie."""
+    return np.where(np.abs(values) < 1e4, np.round(np.clip(values, -1e4, 1e4), 11), values)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Entries:
+    """Some replicates under one hypothesis. Arrays have shape (replicates, entries).
+
+    An entry's sum of Z is (sums + effects + background)/sigma.
+    """
+
+    scores: ZScores
+    sums: Array
+    effects: Array | None = None
+    """The part that is due to u, where entries are groups."""
+    background: Array | None = None
+    """The part of that which is spread like the null coordinates, shape (entries,). It is apart
+    because a rule such as `diagonal` cancels it, and its rounding error can exceed the rest.
+    """
+    sigma: Array | float = 1.0
+
+    def weighted_sum(self, weights: Array, on_effects: Array) -> Array:
+        """Σ w·Z, shape (replicates,). See `WeightRule.on_effects`."""
+        total: Array = np.vecdot(weights, self.sums)
+        if self.effects is not None:
+            total += np.vecdot(on_effects, self.effects)
+        if self.background is not None:
+            part = on_effects @ self.background
+            total += part * (np.abs(part) > 1e-11 * (np.abs(on_effects) @ self.background))
+        return total / self.sigma
+
+
+@dataclass(frozen=True)
+class Features(Summary):
+    """Every coordinate of SY and Z, in pieces of shape (replicates, some coordinates)."""
+
+    bytes_per_coordinate = 128.0
+    seconds_per_coordinate = 1e-7
+    sy: tuple[Array, ...]
+    z: tuple[Array, ...]
+    model: Model
+
+    @classmethod
+    def of(cls, data: Coordinates, constant: None) -> Self:
+        sy = rounded(data.sy) if data.model.noise.on_lattice else data.sy
+        return cls(sy=(sy,), z=(data.z,), model=data.model)
+
+    def __add__(self, other: Self) -> Self:
+        return replace(self, sy=self.sy + other.sy, z=self.z + other.z)
+
+    def rescaled(self, sigma: Array) -> Self:
+        sy, z = (tuple(piece / sigma[:, None] for piece in one) for one in (self.sy, self.z))
+        return replace(self, sy=sy, z=z)
+
+    @classmethod
+    def concatenate(cls, batches: Sequence[Self]) -> Self:
+        if len(batches) == 1:
+            return batches[0]
+        sy, z = np.block([[*one.sy] for one in batches]), np.block([[*one.z] for one in batches])
+        return replace(batches[0], sy=(sy,), z=(z,))
+
+    def entries(
+        self, alternative: Self, rng: np.random.Generator
+    ) -> Iterator[tuple[Entries, Entries]]:
+        """A few replicates at a time, under H0 (this) and H1. They share z-scores if they can."""
+        height = max(1, _BATCH // int(self.model.d))
+        for start in range(0, len(self.sy[0]), height):
+            sy0, z0, sy1, z1 = (
+                np.hstack([piece[start : start + height] for piece in pieces])
+                for pieces in (self.sy, self.z, alternative.sy, alternative.z)
+            )
+            scores, order = self._sorted(sy0, rng)
+            null = Entries(scores=scores, sums=np.take_along_axis(z0, order, axis=1))
+            if not np.array_equal(sy0, sy1):
+                scores, order = self._sorted(sy1, rng)
+            yield null, Entries(scores=scores, sums=np.take_along_axis(z1, order, axis=1))
+
+    def _sorted(self, sy: Array, rng: np.random.Generator) -> tuple[ZScores, NDArray[np.intp]]:
+        scale = math.sqrt(self.model.m)
+        if not self.model.noise.on_lattice:
+            return ZScores.of_features(sy, scale=scale)
+        # The support comes first in the arrays, and must not come first in a tie.
+        places = rng.permuted(np.broadcast_to(np.arange(sy.shape[1]), sy.shape), axis=1)
+        scores, order = ZScores.of_features(np.take_along_axis(sy, places, axis=1), scale=scale)
+        return scores, np.take_along_axis(places, order, axis=1)
+
+
+@dataclass(frozen=True)
+class FineBins(Summary):
+    """Holds nothing. A rule needs it to ask that any bins be narrow, and reach both tails."""
+
+    @classmethod
+    def of(cls, data: Coordinates, constant: None) -> Self:
+        return cls()
+
+    def rescaled(self, sigma: Array) -> Self:
+        return self
