@@ -20,6 +20,17 @@ _SINGLES = 20  # fewer than any engine lists one by one
 _BIN = 0.05
 _CALLS_IF_RANDOM = 16
 _MADE_UP = ((5_000, 40, 2.5), (20_000, 1_000, 1.0), (20_000, 150, 5.0))  # d, k and μ
+_IGNORES_COUNT = (
+    "ignores scores.count: it gave other weights when the same z-scores were grouped, as the "
+    "reduced engine groups them. An entry may stand for many features, so use scores.rank in place "
+    "of positions and quantiles (scores.rank <= 0.01 * scores.d), scores.d in place of "
+    "len(scores.z), and np.average(…, weights=scores.count) for means; or set engine: direct"
+)
+_LOSES_EXCESS = (
+    "has weights that hang on the last digits of scores.rank, or on where scores.z lies within its "
+    "group, as when it compares counts with their null means. Use scores.excess in place of "
+    "rank − d·p, and scores.p in place of p-values of your own; or set engine: direct"
+)
 
 
 def _grouped(z: Array, scale: float, two_sided: bool) -> ZScores:
@@ -81,22 +92,38 @@ def _agree(guard: Guard, grouped: ZScores, most_parts: int) -> bool:
     return bool(between_groups >= 0.7 * (parts**2 * share).sum())
 
 
-def check_grouping(plugin: Plugin, samples: Iterable[ZScores], most_parts: int = 16) -> None:
+def _steady(guard: Guard, scores: ZScores) -> bool:
+    """Whether the weights stay put when z and the counts move by no more than they are known."""
+    weights, rng = own_weights(guard, scores), np.random.default_rng(0)
+    if not np.array_equal(weights, own_weights(guard, scores)):
+        return True  # a random function, of which this can say nothing
+
+    def cosine(moved: ZScores, rank: Array) -> float:
+        moved.knowing(p=scores.p, rank=rank, excess=scores.excess)
+        both = np.array([weights, own_weights(guard, moved)])
+        both *= np.sqrt(scores.count) / np.maximum(np.abs(both).max(axis=1, keepdims=True), 1e-300)
+        lengths = np.linalg.norm(both, axis=1)
+        return float(both[0] @ both[1] / lengths[0] / lengths[1]) if lengths.all() else 1.0
+
+    for blur in 1 + rng.normal(0.0, 1e-14, (4, len(weights))) * (scores.count > 1e17):
+        if cosine(replace(scores, count=scores.count * blur), scores.rank * blur) < 0.999:
+            return False
+    at_edges = np.where(scores.p < 0.5, scores.edge, scores.z)
+    return cosine(replace(scores, z=at_edges), scores.rank) > 0.2
+
+
+def check_samples(plugin: Plugin, samples: Iterable[ZScores], most_parts: int = 8) -> None:
     """Refuse a function whose weights on these 1-D samples depend on how they are grouped."""
     with Guard(plugin, np.random.SeedSequence(0)) as guard:
         for sample in samples:
             with contextlib.suppress(PluginError):  # the run reports those, with their replicate
                 if not _agree(guard, sample, most_parts):
-                    raise InputError(
-                        f"{plugin.name} ignores scores.count: it gave other weights when the same "
-                        "z-scores were grouped, as this engine groups them. An entry may stand for "
-                        "many features, so use scores.rank in place of positions and quantiles "
-                        "(scores.rank <= 0.01 * scores.d), scores.d in place of len(scores.z), and "
-                        "np.average(…, weights=scores.count) for means; or set engine: direct"
-                    )
+                    raise InputError(f"{plugin.name} {_IGNORES_COUNT}")
+                if not sample.two_sided and not _steady(guard, sample):
+                    raise InputError(f"{plugin.name} {_LOSES_EXCESS}")
 
 
 @lru_cache(maxsize=64)
 def check_heeds_count(plugin: Plugin, two_sided: bool) -> None:
-    """`check_grouping` on made-up samples. Call it before giving a function grouped scores."""
-    check_grouping(plugin, _made_up(two_sided), most_parts=1000)
+    """`check_samples` on made-up ones. Call it before giving a function grouped scores."""
+    check_samples(plugin, _made_up(two_sided), most_parts=1000)

@@ -45,6 +45,13 @@ def by_hand(name, sigma):
         training = math.exp(a * math.sqrt(M) * y - M * a * a / 2)
         return 1 + training * (math.exp(a * z - a * a / 2) - 1) / 3 / (1 + (training - 1) / 3)
 
+    def weighted(weights):
+        return sum(w * z for w, z in zip(weights, zs, strict=True)) / math.hypot(*weights)
+
+    ranked = sorted(range(D), key=lambda j: -sy[j])
+    passing = [i for i, j in enumerate(ranked, 1) if NormalDist().cdf(-sy[j]) <= 0.1 * i / D]
+    discoveries = ranked[: max(passing)]
+
     return {
         "oracle": zs[0] + zs[3] - a,
         "linear": sum(z - y / (2 * math.sqrt(M)) for y, z in pairs),
@@ -57,14 +64,18 @@ def by_hand(name, sigma):
         "likelihood_ratio": math.log(math.prod(likelihood(y, z) for y, z in pairs)),
         "centroid": sum(z * y / math.sqrt(M) - y * y / (2 * M) for y, z in pairs) + D / (2 * M),
         "hct": zs[0],  # a tenth of six coordinates leaves the largest alone
+        "fdr": sum(zs[j] for j in discoveries) / math.sqrt(len(discoveries)),
+        "top_k": sum(zs) / math.sqrt(D),
+        "soft": weighted([max(y - 1, 0) for y in sy]),
+        "diagonal": weighted(sy),
     }[name]
 
 
 @pytest.mark.parametrize("sigma", [1.0, 0.8, None])
-@pytest.mark.parametrize("name", [name for name in RULES if name != "adaptive"])
+@pytest.mark.parametrize("name", sorted(RULES.keys() - {"adaptive", "mixture", "empirical_bayes"}))
 def test_statistic(name, sigma):
     fields = RULES[name].model_fields
-    options = {key: value for key, value in (("levels", N), ("H", H)) if key in fields}
+    options = {key: value for key, value in (("levels", N), ("H", H), ("cut", 1)) if key in fields}
     verdict = classify(name, TRAIN, Z, sigma=sigma, u=U, **options)
     assert verdict.score == pytest.approx(by_hand(name, sigma), rel=1e-12)
     assert verdict.h1 == (verdict.score > verdict.threshold)
@@ -81,6 +92,10 @@ def test_adaptive_asks_the_pre_classifier_and_then_its_parts():
     assert classify("adaptive", train, z + 0.01, sigma=1)[:2] == (False, -1)  # linear > 0 only
     assert classify("adaptive", train, z + 0.1, sigma=1)[:2] == (True, 1)
     z[0] = 6.0  # max_ratio alone
+        "fdr": sum(zs[j] for j in discoveries) / math.sqrt(len(discoveries)),
+        "top_k": sum(zs) / math.sqrt(D),
+        "soft": weighted([max(y - 1, 0) for y in sy]),
+        "diagonal": weighted(sy),
     assert classify("adaptive", train, z, sigma=1)[:2] == (True, 1)
     train[0, 1] = 12.0
     assert classify("adaptive", train, z + 0.1, sigma=1)[:2] == (False, -math.inf)
