@@ -2,7 +2,7 @@
 
 import math
 
-from sparsesim.report import entries, labels, listings
+from sparsesim.report import labels, listings
 from sparsesim.report.comparisons import Equal
 from sparsesim.report.markup import Listing
 from sparsesim.report.metrics import choose_metric, metrics_of
@@ -41,7 +41,7 @@ PRESENTATION = Presentation(
         "error_rate": Metric("error rate", _rate, Equal(), span=(0, 0.1)),
         "balanced_error": Metric("balanced error", _rate, test=None, span=(0, 0.1)),
         "auc": Metric("AUC", _rate, Equal(), span=(0.5, 1)),
-        "selected": Metric("features selected", entries.mean, test=None, span=(0,)),
+        "selected": Metric("features selected", test=None),
     },
     names={"train_size": "training samples a class"},
     listing=_listing,

@@ -69,13 +69,6 @@ def as_latex(listing: Listing) -> str:
     ])  # fmt: skip
 
 
-FORMATS: dict[str, Callable[[Listing], str]] = {
-    "text": as_text,
-    "markdown": as_markdown,
-    "latex": as_latex,
-}
-
-
 def _marked(listing: Listing, escape: Callable[[str], str], best: str) -> list[list[str]]:
     return [
         [
@@ -128,3 +121,11 @@ def _latex_piece(found: re.Match[str]) -> str:
 @lru_cache(maxsize=1 << 14)
 def _latex(text: str) -> str:
     return _LATEX_SPECIAL.sub(_latex_piece, text)
+
+
+FORMATS: dict[str, tuple[Callable[[Listing], str], Callable[[str], str]]] = {
+    "text": (as_text, _fill),
+    "markdown": (as_markdown, _markdown),
+    "latex": (as_latex, _latex),
+}
+"""How each format writes a table, and a paragraph."""

@@ -48,7 +48,6 @@ RISKS = {  # the test of the Bayes risk covers the next three
         signed=True,
     ),
 }
-AUC = Metric("AUC", entries.rate, best="highest", span=(0.5, 1))
 
 
 class Boundary(NamedTuple):

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -28,15 +27,16 @@ def summarise(
         raise InputError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
     opened = told_apart(read_table(table, where))
     metric = metric and opened.resolve(metric)
+    write_table, write_paragraph = FORMATS[format]
     if opened.presentation.listing:
-        return FORMATS[format](opened.presentation.listing(opened, metric))
+        return write_table(opened.presentation.listing(opened, metric))
     metric = choose_metric(opened, metric)
-    parts = [_by_classifier(opened, metric)]
+    parts = [write_table(_by_classifier(opened, metric))]
     if opened.unknown and metric not in RATES:
         if (answered := np.isfinite(opened.numbers("type1", required=False))).any():
-            parts.append(_error_rates(opened.take(answered), opened.varying))
-        parts[-1] = replace(parts[-1], notes=[*parts[-1].notes, *_sentences(opened)])
-    return "\n".join(map(FORMATS[format], parts))
+            parts.append(write_table(_error_rates(opened.take(answered), opened.varying)))
+        parts += [write_paragraph(text) + "\n" for text in _sentences(opened)]
+    return "\n".join(parts)
 
 
 def _by_classifier(table: Table, metric: str) -> Listing:
@@ -141,7 +141,7 @@ def _sentences(table: Table) -> list[str]:
         return []
     if len(table) > _MOST_SENTENCES:
         return [f"To read the answers as sentences, pick up to {_MOST_SENTENCES} with --where."]
-    rows = table.rows.to_dict("records")
+    rows = table.rows.astype(object).where(table.rows.notna(), math.nan).to_dict("records")
     said = (sentence({str(name): value for name, value in row.items()}) for row in rows)
     return [labels.printable(text) for text in said if text]
 

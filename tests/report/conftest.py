@@ -59,6 +59,19 @@ CONFIGS = {
         "grid": {**CELL, "beta": [0.6, 0.7, 0.8], "x1": [0.8, 1.0, 1.4]},
         "classifiers": ["oracle", "max_ratio", "count_ratio", "linear"],
     },
+    "learning": {
+        "study": "two_sample",
+        "replicates": 100,
+        "grid": {"d": 500, "k": 20, "n": [5, 15, 40], "effect_size": [0.6, 0.7, 0.8, 0.9]},
+        "classifiers": ["oracle", "hct", "fdr"],
+    },
+    "plan": {
+        "study": "two_sample",
+        "replicates": 200,
+        "solve": {"for": "n"},
+        "grid": {"d": 500, "k": 20, "effect_size": 0.9},
+        "classifiers": ["oracle", "hct"],
+    },
     "spiked": {
         "study": "spiked",
         "grid": {"d": [32, 2048, 1e12], "n1": 10, "n2": 15, "spike_power": 1, "bulk_ratio": 1.5},

@@ -70,14 +70,15 @@ def figure(table: Table, panels: Sequence[Panel], metric: str) -> Figure:
 
 def _metric_scale(table: Table, metric: str, boundaries: Sequence[Boundary]) -> Scale:
     """For `solve`, a rule that is far off must not flatten those near the boundary."""
-    values = estimates(table, metric)
+    values, span = estimates(table, metric), metrics_of(table)[metric].span
+    values = values[:, np.isfinite(values[0])]
     theory = np.array([boundary.at_rows(table, metric) for boundary in boundaries])
-    if theory.size and np.isfinite(theory).any(axis=0).all() and np.isfinite(values[0]).any():
-        ceiling = 2.5 * max(np.nanmax(theory), np.nanmedian(values[0]))
-        values = np.minimum(values[:, ~(values[0] > ceiling)], ceiling)
-    shown = np.concatenate([values.ravel(), theory.ravel(), metrics_of(table)[metric].span])
+    if theory.size and values.size and np.isfinite(theory).any(axis=0).all():
+        ceiling = 2.5 * max(np.nanmax(theory), np.median(values[0]))
+        values = np.minimum(values[:, values[0] <= ceiling], ceiling)
+    shown = np.concatenate([values.ravel(), theory.ravel(), span])
     shown = shown[np.isfinite(shown)]
-    wide = table.unknown and len(shown) and 0 < 12 * shown.min() < shown.max()
+    wide = len(shown) and 0 < 12 * shown.min() < shown.max()
     return Scale.of(shown, "log" if wide else "linear")
 
 

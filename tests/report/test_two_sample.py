@@ -1,0 +1,45 @@
+"""The reports on two samples, whose risks are means of conditional errors and not counts."""
+
+import pandas as pd
+import pytest
+
+from sparsesim.report.check import check
+from sparsesim.report.plot import plot
+from sparsesim.report.summary import summarise
+
+
+@pytest.mark.parametrize("metric", ["bayes_risk", "auc", "true_selected", "risk_q90"])
+def test_learning_curves_run_against_n_though_another_key_has_more_values(metric, table):
+    rows = pd.read_csv(table("learning"))
+    figure = plot(rows, metric=metric)
+    assert [axes.get_xlabel() for axes in figure.axes] == ["n"] * 4
+    expected = rows.query("effect_size == 0.6 and rule == 'hct'")[metric]
+    assert figure.axes[0].lines[1].get_ydata() == pytest.approx(expected.to_numpy())
+
+
+def test_the_best_auc_is_the_highest(table):
+    line = summarise(table("learning"), where="n=15", metric="auc").splitlines()
+    _, _, hct, _, _, mark, fdr, *_ = next(text for text in line if text.startswith("0.6")).split()
+    assert mark == "*" and float(hct) > float(fdr)
+
+
+def test_check_passes_other_seeds_and_names_what_moved(table, edited):
+    for seed in range(1, 4):
+        assert check(table("learning"), table("learning", seed=seed)).passed
+    assert not check(table("learning"), table("learning", seed=1), exact=True).passed
+    assert check(table("plan"), table("plan", seed=1)).passed
+
+    def as_if_unchanged(frame):  # the results of a weaker signal, under the same keys
+        return frame.assign(effect_size=(frame["effect_size"] + 0.3).round(1))
+
+    verdict = check(edited(table("learning"), as_if_unchanged), table("learning"))
+    [moved] = [line for line in verdict.details if "n=15 effect_size=0.9 classifier=hct" in line]
+    assert all(f" {name} " in moved for name in ("bayes_risk", "auc", "true_selected"))
+
+
+def test_the_answer_is_given_as_a_sentence(table):
+    n = pd.read_csv(table("plan"))["n"].iloc[1]
+    for source in (table("plan"), pd.read_csv(table("plan"))):
+        text = " ".join(summarise(source).split())
+        assert f"hct needs {n:.0f} samples in each group ({2 * n:.0f} in all)" in text
+    assert r"at most 10\%" in summarise(table("plan"), "latex")
