@@ -8,7 +8,15 @@ from collections import ChainMap
 from typing import Annotated
 
 from sparsesim.fields import one_of
-from sparsesim.noise.draws import LARGEST_COUNT, Array, Shape, centred_gamma, generator
+from sparsesim.noise.draws import (
+    LARGEST_COUNT,
+    Array,
+    Shape,
+    binomial,
+    centred_gamma,
+    generator,
+    steady,
+)
 from sparsesim.noise.gamma import Exponential, Gamma
 from sparsesim.noise.gaussian import Gaussian
 from sparsesim.noise.laplace import Laplace
@@ -39,8 +47,10 @@ __all__ = [
     "Student",
     "Tail",
     "Uniform",
+    "binomial",
     "centred_gamma",
     "generator",
+    "steady",
     "tail_of",
 ]
 

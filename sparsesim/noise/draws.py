@@ -1,4 +1,9 @@
-"""The random source, and draws that stay right at sizes where NumPy's own go wrong."""
+"""The random source, and draws that stay right and repeatable where NumPy's own would not.
+
+Processors differ in the last digits of exp, log and matrix products. That is harmless until a last
+digit decides how many random numbers are used, or in what order: every later draw then changes. So
+a computed value goes through `steady` before it is sorted, or compared with a round number.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,11 +13,32 @@ Shape = int | tuple[int, ...]
 
 LARGEST_COUNT = 1e12
 """NumPy's binomial and Poisson samplers go wrong, silently, not far above this."""
+_COUNTED_SIGNS = 1e9  # a larger computed n may be off by one, and its sum is normal to 1e-10
 
 
 def generator(seeds: np.random.SeedSequence) -> np.random.Generator:
     """The random source of every engine. SFC64 is NumPy's fastest bit generator."""
     return np.random.Generator(np.random.SFC64(seeds))
+
+
+def steady(values: ArrayLike) -> Array:
+    """Rounded to 24 binary digits, so that values equal but for rounding error become equal.
+
+    It rounds up from 0.382 of a step, not from a half, where simple fractions would fall.
+    """
+    step = 1 << 29
+    bits = np.asarray(values, dtype=float).view(np.int64)
+    rounded: Array = ((bits + int(0.618034 * step)) & -step).view(float)
+    return rounded
+
+
+def binomial(rng: np.random.Generator, n: ArrayLike, chance: ArrayLike) -> Array:
+    """Binomial(n, chance) for whole n up to `LARGEST_COUNT` and a computed chance.
+
+    NumPy changes method at chances of ½ and 30/n, and uses no random number at a chance of 0.
+    """
+    trials = np.rint(np.maximum(n, 0.0)).astype(np.int64)
+    return np.asarray(rng.binomial(trials, steady(np.clip(chance, 1e-300, 1.0))), dtype=float)
 
 
 def centred_gamma(rng: np.random.Generator, shape: ArrayLike, size: Shape) -> Array:
@@ -26,7 +52,10 @@ def centred_gamma(rng: np.random.Generator, shape: ArrayLike, size: Shape) -> Ar
 
 
 def sum_of_signs(rng: np.random.Generator, n: Array, size: Shape) -> Array:
-    """Sums of n fair signs: 2·Binomial(n, ½) − n, or a normal where n is too large for that."""
-    huge = n > LARGEST_COUNT
-    drawn = 2.0 * rng.binomial(np.where(huge, 0, n).astype(np.int64), 0.5, size) - n
-    return np.where(huge, np.sqrt(n) * rng.standard_normal(size), drawn) if huge.any() else drawn
+    """Sums of n fair signs: 2·Binomial(n, ½) − n, or for large n a normal rounded to its values."""
+    large = n > _COUNTED_SIGNS
+    drawn = 2.0 * rng.binomial(np.where(large, 0, n).astype(np.int64), 0.5, size) - n
+    if not large.any():
+        return drawn
+    normal, parity = np.sqrt(n) * rng.standard_normal(size), n - 2 * np.floor(n / 2)
+    return np.where(large, 2 * np.rint((normal - parity) / 2) + parity, drawn)

@@ -7,7 +7,7 @@ import scipy
 
 from sparsesim.noise.draws import Array, Shape, sum_of_signs
 from sparsesim.noise.symmetric import SymmetricNoise
-from sparsesim.noise.tails import LARGEST_SCORE, Exceedance, Tail
+from sparsesim.noise.tails import Exceedance, Tail
 
 _UNRESOLVED = 1e24  # from this m, floats cannot place a level between two values of the sum
 
@@ -51,8 +51,9 @@ class _SignsTail(Tail):
         root, x = math.sqrt(self._m), np.clip(levels - shift, -1e5, 1e5)
         offset = (1 - (x * root + self._m % 2) % 2) * (self._m < _UNRESOLVED)
         midway, index = np.unique(np.rint(x * root + offset), return_inverse=True)
-        departure = self._departure(midway / root)[index].reshape(x.shape) + offset / root
-        return Exceedance(np.clip(x + departure, -LARGEST_SCORE, LARGEST_SCORE), departure - shift)
+        score, departure = super().exceedance(midway / root, 0.0)
+        index = index.reshape(x.shape)
+        return Exceedance(score[index], departure[index] + offset / root - shift)
 
     def score(self, x: Array) -> Array:
         return self.exceedance(x, 0.0).score

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparsesim.noise import Array, Tail
+from sparsesim.noise import Array, Tail, binomial
 
 _COUNTED = 1e9  # from a fuller bin the mean number crosses; its fluctuation is too small to matter
 
@@ -70,6 +70,6 @@ def _cross(
             share = ((count * share - expected) / np.maximum(count - expected, 1e-9)).clip(0.0, 1.0)
             crossed[level + 1], count = done, count - done
         counted = count < _COUNTED
-        drawn = rng.binomial(np.maximum(count * counted, 0.0).astype(np.int64), share)
+        drawn = binomial(rng, np.floor(count) * counted, share)
         crossed[level + 1] += np.where(counted, drawn, count * share)
     return crossed

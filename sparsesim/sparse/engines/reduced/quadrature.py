@@ -63,11 +63,16 @@ def sz_mean(population: Population) -> float:
     return rho * population.sy_mean + tau * population.z_mean
 
 
+def _resolved(scores: Array) -> Array:
+    """Rounded to 1e-7, so that cuts which differ only by rounding error enclose no cell."""
+    return np.round(scores, 7)
+
+
 def _nodes(population: Population, corners: Array) -> tuple[Array, Array, Array]:
     """Gauss–Legendre over ξ: values, chances, and the edges of the scores that each stands for."""
     single = tail_of(population.noise, 1.0)
     reach = math.sqrt(2 * (math.log(max(population.n, 1.0)) + 22))
-    edges = np.union1d(_PANELS, single.score(corners))
+    edges = np.union1d(_PANELS, _resolved(single.score(corners)))
     edges = edges[(edges >= _PANELS[0]) & (edges <= reach)]
     half = np.diff(edges)[:, None] / 2
     scores, widths = (edges[:-1, None] + half * (1 + _NODES)).ravel(), (half * _WEIGHTS).ravel()
@@ -91,10 +96,11 @@ def tabulate(population: Population, cuts: Cuts, extremes: Extremes | None, mome
         -ndtri(reach),
         np.full_like(xi, -np.inf),
     ])  # fmt: skip
+    scores = _resolved(scores)
     order = np.argsort(scores, axis=1, kind="stable")
     scores = np.take_along_axis(scores, order, axis=1)
+    strips = weights[:, None] * -np.diff(ndtr(-scores), append=0.0)
     tails = weights[:, None] * ndtr(-scores)
-    strips = -np.diff(tails, append=0.0)
     node, column = np.nonzero(strips > 1e-12 / max(population.n, 1.0))
     kinds = np.repeat(np.arange(4), [len(sy), len(sz), 1, 1])[order]
     passed = [np.cumsum(kinds == kind, axis=1)[node, column] for kind in range(3)]

@@ -1,1 +1,0 @@
-"""Shadowed by the package noise/. It goes once storage/provenance.py no longer reads it."""
