@@ -92,10 +92,6 @@ def test_adaptive_asks_the_pre_classifier_and_then_its_parts():
     assert classify("adaptive", train, z + 0.01, sigma=1)[:2] == (False, -1)  # linear > 0 only
     assert classify("adaptive", train, z + 0.1, sigma=1)[:2] == (True, 1)
     z[0] = 6.0  # max_ratio alone
-        "fdr": sum(zs[j] for j in discoveries) / math.sqrt(len(discoveries)),
-        "top_k": sum(zs) / math.sqrt(D),
-        "soft": weighted([max(y - 1, 0) for y in sy]),
-        "diagonal": weighted(sy),
     assert classify("adaptive", train, z, sigma=1)[:2] == (True, 1)
     train[0, 1] = 12.0
     assert classify("adaptive", train, z + 0.1, sigma=1)[:2] == (False, -math.inf)
