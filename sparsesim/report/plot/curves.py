@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from sparsesim.errors import InputError
 from sparsesim.report import labels
-from sparsesim.report.metrics import estimates, meaning, metrics_of
+from sparsesim.report.metrics import RATES, estimates, meaning, metrics_of
 from sparsesim.report.plot.layout import Panel
 from sparsesim.report.plot.scale import Scale
 from sparsesim.report.plot.sheet import LIMITS, Sheet, refuse_crowded
@@ -28,6 +28,7 @@ def figure(table: Table, panels: Sequence[Panel], metric: str) -> Figure:
     titles = [labels.title(panel.table, panel.title_keys, metric) for panel in panels]
     sheet = Sheet(table, titles, panels[0].title_keys, shared=shared)
     up = _metric_scale(table, metric, boundaries)
+    y_label = declared.label + " needed" * bool(table.unknown and metric not in RATES)
     palette, legend = Palette(), {}
     guides: dict[str, Artist] = {}
     drawn: list[list[Curve]] = []
@@ -60,7 +61,7 @@ def figure(table: Table, panels: Sequence[Panel], metric: str) -> Figure:
         axes.grid(axis="y", color="0.92", linewidth=0.5)
         axes.set_axisbelow(True)
         x_label = "" if panel.x == "classifier" else labels.name_of(table, panel.x)
-        sheet.label(index, x_label, declared.label)
+        sheet.label(index, x_label, y_label)
     bands = ", with 95% intervals" if np.isfinite(estimates(table, metric)[1]).any() else ""
     notes = [meaning(table, metric) + bands]
     if failed := (np.isnan(table.numbers(metric)) & (table.text("crossing") == "")).sum():

@@ -50,7 +50,7 @@ class Sheet:
         table: Table,
         titles: Sequence[Sequence[str]],
         keys: Sequence[str],
-        size: tuple[float, float] = (2.5, 2.0),
+        size: tuple[float, float] = (2.5, 2.2),
         shared: bool = True,
     ) -> None:
         """Each title is a list of phrases, and `keys` are those that tell the panels apart.
@@ -60,7 +60,7 @@ class Sheet:
         count = len(titles)
         self.table, self.shared = table, shared
         self.columns = _columns(count, [table.asked[key].nunique() for key in keys])
-        rows, scale = math.ceil(count / self.columns), 1.4 if count == 1 else 1
+        rows, scale = math.ceil(count / self.columns), 1.3 if count == 1 else 1
         width, height = (scale * side + (0 if shared else 0.4) for side in size)
         self.figure = DisplayedFigure((max(self.columns * width + 0.5, 4.4), rows * height + 0.35))
         grid = self.figure.add_gridspec(rows, self.columns)
