@@ -115,6 +115,14 @@ def test_characters_that_the_font_lacks_are_drawn_as_code_points(table, edited, 
     assert titles(figure) == ["я[U+7EBF]"]
 
 
+@pytest.mark.filterwarnings("error")
+def test_long_labels_leave_room_for_the_panel(table):
+    rows = pd.read_csv(table("phase")).replace("linear", "a very long label " * 20)
+    for where in ({"d": 1e4}, {"d": 1e4, "beta": 0.7, "x1": 0.8}):
+        figure = plot(rows, where=where)
+        assert figure.axes[0].bbox.height > 1.3 * figure.dpi
+
+
 def test_a_number_too_large_to_draw_is_refused(table, edited, tmp_path):
     path = edited(table("curves"), lambda frame: frame.assign(bayes_risk_high=1e308))
     with pytest.raises(InputError, match=r"line 2: bayes_risk_high is '1e\+308'"):

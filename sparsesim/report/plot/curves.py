@@ -1,5 +1,6 @@
 """Curves with their 95% bands: a metric, or the answer of `solve`, against one key."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -146,6 +147,7 @@ def _name_ticks(
     if panel.x == "classifier":
         shown = [labels.rule_label(rule, metric) for rule in table.split(["classifier"])]
         spread *= len(panel.curve_keys) > 1
+    shown = [textwrap.fill(name, 28, max_lines=2) for name in shown]
     axes.set_xticks(range(len(names)), shown, rotation=30, ha="right", rotation_mode="anchor")
     axes.set_xlim(-0.5, len(names) - 0.5)
     sides = spread * ((np.arange(len(curves)) + 0.5) / len(curves) - 0.5)

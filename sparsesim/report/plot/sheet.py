@@ -60,13 +60,20 @@ class Sheet:
         count = len(titles)
         self.table, self.shared = table, shared
         self.columns = _columns(count, [table.asked[key].nunique() for key in keys])
-        rows, scale = math.ceil(count / self.columns), 1.3 if count == 1 else 1
+        self.rows, scale = math.ceil(count / self.columns), 1.3 if count == 1 else 1
         width, height = (scale * side + (0 if shared else 0.4) for side in size)
-        self.figure = DisplayedFigure((max(self.columns * width + 0.5, 4.4), rows * height + 0.35))
-        grid = self.figure.add_gridspec(rows, self.columns)
+        self.figure = DisplayedFigure(
+            (max(self.columns * width + 0.5, 4.4), self.rows * height + 0.2)
+        )
+        grid = self.figure.add_gridspec(self.rows, self.columns)
         self.axes: list[Axes] = [self.figure.add_subplot(grid[i]) for i in range(count)]
         for axes, title in zip(self.axes, titles, strict=True):
             axes.set_title(_wrapped(title, int(14 * width)), y=1)
+        self.make_room(10 * max(axes.get_title().count("\n") + 1 for axes in self.axes))
+
+    def make_room(self, points: float) -> None:
+        """Grow by so much above each row of panels."""
+        self.figure.set_figheight(self.figure.get_figheight() + self.rows * points / 72)
 
     def label(self, index: int, x: str, y: str) -> None:
         """Name the axes of one panel."""

@@ -45,11 +45,14 @@ def _kinds(curve: Curve) -> dict[tuple[str, str], Mask]:
 def draw_strips(sheet: Sheet, panels: Sequence[Sequence[Curve]]) -> dict[str, Artist]:
     """Draw them if any row needs one, and return their entries for the legend."""
     lacking = [[one for one in curves if np.any([*_kinds(one).values()])] for curves in panels]
+    if not any(lacking):
+        return {}
     any_too_high = any(curve.too_high.any() for curves in lacking for curve in curves)
     name = "off the\nscale" if any_too_high else "no\ncrossing"
     height = _TIER * max(map(len, lacking)) + 4
+    sheet.make_room(height)
     legend: dict[str, Artist] = {}
-    for axes, curves in zip(sheet.axes, lacking, strict=True) if any(lacking) else ():
+    for axes, curves in zip(sheet.axes, lacking, strict=True):
         points = Affine2D().translate(0, _GAP).scale(1 / 72) + sheet.figure.dpi_scale_trans
         upwards = points + ScaledTranslation(0, 1, axes.transAxes)  # type: ignore[arg-type]
         in_panel = blended_transform_factory(axes.transAxes, upwards)
