@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from sparsesim.data.api import evaluate
+from sparsesim import evaluate
 
 RULES = ["centroid", "hct", {"name": "top_k", "keep": 5}]
 FEATURES = 300

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from sparsesim.data.api import evaluate
+from sparsesim import evaluate
 from sparsesim.data.classifiers import CLASSIFIERS
 
 SETS = ("colon", "leukemia", "prostate", "huntington")
@@ -69,6 +69,8 @@ if __name__ == "__main__":
     if len(sys.argv) < 2:
         raise SystemExit(__doc__)
     with threadpool_limits(1):
-        found = {name: measure(Path(sys.argv[1]) / f"{name}.csv.gz") for name in sys.argv[2:] or SETS}
+        found = {
+            name: measure(Path(sys.argv[1]) / f"{name}.csv.gz") for name in sys.argv[2:] or SETS
+        }
     for table in range(2):
         show({name: tables[table] for name, tables in found.items()})

@@ -53,14 +53,15 @@ def command(
     from sparsesim.config import ranges, syntax
     from sparsesim.config.validate import build, within
     from sparsesim.data import classifiers, printing
+    from sparsesim.data.layout import Layout
     from sparsesim.data.outputs import Outputs
-    from sparsesim.data.reading import Layout, read_dataset
+    from sparsesim.data.reading import read_dataset
     from sparsesim.data.validation import Scheme, cross_validate
 
     with within("--classifier"):
         entries = [
             syntax.parse(text.encode()) if text.lstrip().startswith("{") else text
-            for text in dict.fromkeys(asked)
+            for text in {text.lower(): text for text in asked}.values()
         ]
         chosen = classifiers.read(entries or None)
     with within("--train-sizes"):
@@ -81,4 +82,6 @@ def command(
     for note in result.notes:
         click.echo(note, err=True)
     click.echo(printing.as_text(result, scheme))
+    if features and not any(result.features()):
+        click.echo(f"{features} lists no feature, since no classifier selected any.", err=True)
     outputs.write(result)

@@ -53,8 +53,9 @@ def evaluate(
     from sparsesim.config.validate import build
     from sparsesim.data import classifiers as known
     from sparsesim.data.arrays import from_arrays
+    from sparsesim.data.layout import Layout
     from sparsesim.data.outputs import COLUMNS, Outputs
-    from sparsesim.data.reading import Layout, read_dataset
+    from sparsesim.data.reading import read_dataset
     from sparsesim.data.validation import Scheme, cross_validate
     from sparsesim.errors import InputError
     from sparsesim.storage.files import typed_path

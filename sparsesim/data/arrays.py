@@ -1,4 +1,4 @@
-"""From arrays and data frames to a `Dataset`. Every column is a feature unless the caller says."""
+"""From arrays and data frames to a `Dataset`. No column is left out unasked."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +8,8 @@ import pandas as pd
 
 from sparsesim.data import leaks
 from sparsesim.data.dataset import MOST_SAMPLES, Dataset, canonical, numbered, two_classes
-from sparsesim.data.reading import Layout
+from sparsesim.data.ids import Verdict, judge
+from sparsesim.data.layout import Layout
 from sparsesim.errors import InputError
 from sparsesim.fields import counted
 from sparsesim.noise import Array
@@ -44,6 +45,14 @@ def from_arrays(X: Any, y: Any, group: Any, layout: Layout) -> Dataset:
         notes.append(f"Left out {counted(int(gaps.sum()), 'feature')} with gaps.")
         points, names = points[:, ~gaps], names[~gaps]
     doubted = np.flatnonzero(~np.isin(names, list(map(str, layout.keep))))
+    titled = not isinstance(frame.columns, pd.RangeIndex)
+    verdicts = judge(names.tolist(), points, second, doubted.tolist(), label=-1) if titled else {}
+    if ids_like := [names[i] for i, verdict in verdicts.items() if verdict is not Verdict.ODD]:
+        name = ids_like[0]
+        raise InputError(
+            f"column {name!r} looks like an id or a total; give keep=[{name!r}] if it is a feature, "
+            f"group={name!r} if it names the subjects, or else ignore=[{name!r}]"
+        )
     if (copy := leaks.copy_of_label(points[:, doubted], second)) is not None:
         name = names[doubted[copy]]
         raise InputError(

@@ -57,6 +57,8 @@ def read_lines(path: Path, limits: Limits, errors: str = "strict") -> list[str]:
         ) from None
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot be read ({getattr(error, 'strerror', None) or error})") from None
+    if lines and lines[0].startswith("```"):  # pasted from Markdown
+        return ["\n" if line.startswith("```") else line for line in lines]
     return lines
 
 
@@ -171,8 +173,9 @@ def split(
 
 def _typical(lines: Sequence[str]) -> str:
     """A line of the table itself: the one at the middle of the text that is not a comment."""
-    plain = [line for line in lines if not line.startswith("#") and line.strip(",; \t\n")]
-    if not (plain := plain or list(lines)):
+    sample = lines[:: 1 + len(lines) // _HEAD]
+    plain = [line for line in sample if not line.startswith("#") and line.strip(",; \t\n")]
+    if not (plain := plain or [line for line in lines if line.strip()]):
         raise InputError("is empty")
     ends = np.cumsum([len(line) for line in plain])
     return plain[int(np.searchsorted(ends, ends[-1] / 2))]

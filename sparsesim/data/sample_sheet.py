@@ -9,7 +9,7 @@ from sparsesim.data.dataset import canonical
 from sparsesim.data.delimited import read_lines
 from sparsesim.data.formats import gct, read_source
 from sparsesim.data.formats.source import LIMITS
-from sparsesim.data.samples import other_way
+from sparsesim.data.samples import is_word, other_way
 from sparsesim.data.sheet import Sheet
 from sparsesim.errors import InputError
 
@@ -40,9 +40,9 @@ def join(path: Path, label: str, ids: Sequence[Annotation], table: Sheet) -> lis
     sheet = Sheet(read_source(path, label, transpose=False), label, decimal=".")
     described = sorted(sheet.annotations) if sheet.transposed else range(len(sheet.names))
     columns = annotations_of(sheet, described)
-    keys = [c for c in columns if c.name in ("!Sample_title", "!Sample_description")]
-    # A first column without a name may be row numbers, which R writes before the names.
-    keys = [*columns[: 1 if columns[0].name else 2], *keys]
+    if not len(sheet):
+        raise InputError("has a header, but no samples")
+    keys = _keys(columns)
     matches = [(_positions(own.cells, key.cells), own, key) for key in keys for own in ids]
     if not matches:
         raise InputError("the table has no column of sample names to join it by; add one")
@@ -50,7 +50,7 @@ def join(path: Path, label: str, ids: Sequence[Annotation], table: Sheet) -> lis
     if None in rows:
         lacking = [name for name, row in zip(own.cells, rows, strict=True) if row is None]
         raise InputError(
-            f"its first column ({', '.join(map(repr, key.cells[:2]))}, …) lacks {len(lacking)} of "
+            f"its {key.place} lacks {len(lacking)} of "
             f"the table's {len(table):,} samples, such as {lacking[0][:60]!r}; name them alike in "
             f"both files, or leave samples out with --ignore; {other_way(table)}"
         )
@@ -62,7 +62,8 @@ def join(path: Path, label: str, ids: Sequence[Annotation], table: Sheet) -> lis
             )
     seen: dict[str, tuple[str, ...]] = {}
     used = {key.cells[row] for row in rows if row is not None}
-    for name, row in zip(key.cells, zip(*(c.cells for c in columns), strict=True), strict=True):
+    stated = zip(*(each.cells for each in columns if each.name), strict=True)
+    for name, row in zip(key.cells, stated, strict=False):
         if name in used and seen.setdefault(name, row) != row:
             raise InputError(f"sample {name!r} has two different rows; keep one")
     return [
@@ -71,9 +72,22 @@ def join(path: Path, label: str, ids: Sequence[Annotation], table: Sheet) -> lis
     ]
 
 
+def _keys(columns: list[Annotation]) -> list[Annotation]:
+    """The columns that may name the samples: the first, and others of distinct words.
+
+    Beside such a column, a first one of numbers that has no name is R's or pandas' row numbers.
+    """
+    first, *rest = columns
+    words = [c for c in rest if len(set(c.cells)) == len(c.cells) and any(map(is_word, c.cells))]
+    row_numbers = words and not first.name and not any(map(is_word, first.cells))
+    return words if row_numbers else [first, *words]
+
+
 def _positions(names: Sequence[str], keys: Sequence[str]) -> list[int | None]:
     """Where each name is among the keys, as it stands or as the name of an alignment file."""
     spelled = canonical([*names, *keys])
+    if len({key.lower() for key in keys}) == len(set(keys)):
+        spelled = [name.lower() for name in spelled]
     known = {key: position for position, key in enumerate(spelled[len(names) :])}
     return [known.get(name, known.get(_file_stem(name))) for name in spelled[: len(names)]]
 

@@ -41,7 +41,8 @@ class Sheet:
         if self.transposed:
             naming = _naming_column(table, label)
             self.names = _text(table, [naming])[:, 0].tolist()
-            self.keep_rows(~np.isin(self._rows, [0, naming, *source.descriptions]))
+            ahead = range(naming if 2 * naming < len(self) else 0)  # row numbers, or other ids
+            self.keep_rows(~np.isin(self._rows, [*ahead, naming, *source.descriptions]))
 
     def __len__(self) -> int:
         return len(self._rows)

@@ -1,6 +1,7 @@
 """Tables as they are published. What is no gene gives the classes away, and must be left out."""
 
 import gzip
+from io import StringIO
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,8 @@ import pandas as pd
 import pytest
 
 from sparsesim import InputError
-from sparsesim.data.reading import Layout, read_dataset
+from sparsesim.data.layout import Layout
+from sparsesim.data.reading import read_dataset
 
 POINTS = np.random.default_rng(0).poisson(200, (12, 20))
 SAMPLES, GENES = [f"S{i:02}" for i in range(12)], [f"G{j}" for j in range(20)]
@@ -72,6 +74,12 @@ PUBLISHED = {
     "GEO by tag": (geo(), {"label": "State", "transpose": True}),
     "GEO with a label line": (geo(line("label", LABELS)), {}),
     "GEO with a sheet of titles": (geo(), BY_SHEET),
+    "GEO, turned by the user": (
+        pd.DataFrame(POINTS, pd.Index(SAMPLES, name="!Sample_title"), GENES)
+        .assign(**{"label": LABELS, "!Sample_description": np.add(LEAK, 0.5)})
+        .to_csv(),
+        {},
+    ),
     "GCT with classes as names": (
         "#1.2\n20\t12\n" + line("Name", "Description", LABELS) + genes("a kinase"),
         {},
@@ -95,6 +103,14 @@ PUBLISHED = {
     "featureCounts with a label row": (
         line(PLACES, SAMPLES) + line("label", [""] * 5, LABELS) + genes(1, 100, 900, "+", 801),
         {"transpose": True},
+    ),
+    "featureCounts saved with commas": (
+        (line(PLACES, SAMPLES) + genes(";".join("1" * 30), 1, 9, "+", 8)).replace("\t", ","),
+        BY_SHEET,
+    ),
+    "a sheet with row numbers, its names last and in lower case": (
+        pd.DataFrame(POINTS, columns=GENES).assign(name=SAMPLES).to_csv(),
+        BY_SHEET | {"sheet": pd.read_csv(StringIO(SHEET.lower())).iloc[:, ::-1].to_csv()},
     ),
     "HTSeq": (
         line("", SAMPLES) + genes() + line("__no_feature", LEAK) + line("__ambiguous", LEAK),

@@ -7,11 +7,10 @@ from scipy import stats
 from sklearn.dummy import DummyClassifier
 from sklearn.metrics import roc_auc_score
 
-from sparsesim import InputError
+from sparsesim import InputError, evaluate
 from sparsesim.data import folds
-from sparsesim.data.api import evaluate
 from sparsesim.data.arrays import from_arrays
-from sparsesim.data.reading import Layout
+from sparsesim.data.layout import Layout
 
 PATIENT = np.arange(48) // 3
 _RNG = np.random.default_rng(0)

@@ -9,7 +9,8 @@ import pytest
 
 from sparsesim import InputError
 from sparsesim.data import formats
-from sparsesim.data.reading import Layout, read_dataset
+from sparsesim.data.layout import Layout
+from sparsesim.data.reading import read_dataset
 
 LABELS = ["sick", "well"] * 6 + ["well"] * 2
 POINTS = np.random.default_rng(0).normal(size=(14, 30)).round(4) * ([8, 3] + [1] * 28)
@@ -70,12 +71,16 @@ SAVED = {
     "a gene called NO": CLEAN.replace("g0,", "NO,"),
     "dates": with_column("taken", [f"{day}.03.2020" for day in range(1, 15)]),
     "many comments": "# scanned; then, normalised\n" * 60 + FRAME.to_csv(index=False, sep="\t"),
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "a name on two lines": CLEAN.replace("g3,", '"g3\n(log)",'),
     "footnote": CLEAN + "\nSource: our lab, 2020\n",
     "text": with_column("site", ["north; east"] * 14, 3),
     "label last": FRAME[[*FRAME.columns[1:], "label"]].to_csv(index=False),
 }
 TURNED = {
     "sample names": NAMED.T.to_csv(),
+    "names last": NAMED.T.assign(gene=NAMED.columns).to_csv(index=False),
+    "row numbers first": NAMED.T.reset_index().to_csv(),
     "sample numbers": FRAME.T.to_csv(index_label="gene"),
     "sample ids": FRAME.set_axis(TUBES).T.to_csv(index_label="Gene Symbol"),
     "end mark": NAMED.T.to_csv(sep="\t") + "!series_matrix_table_end\n",

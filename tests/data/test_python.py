@@ -12,8 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from sparsesim import InputError
-from sparsesim.data.api import evaluate
+from sparsesim import InputError, evaluate
 from sparsesim.spiked import DBDA, GQDA, HCT, TGQDA, Centroid
 from sparsesim.two_sample import WeightedClassifier
 from sparsesim.weights import RULES
@@ -99,6 +98,7 @@ def test_a_rule_that_selects_nothing_says_the_first_class(cli):
         ((np.ma.masked_greater(X, 3), Y), {}, "drop_missing=True"),
         ((FRAME.assign(who="me"), Y), {}, "group='who'"),
         ((FRAME, pd.Series(Y, FRAME.index)[::-1]), {}, "another order"),
+        ((FRAME.assign(run=range(20)), Y), {}, "'run' looks like an id"),
         ((X, Y), {"group": Y}, "a fold leaves 0"),
         ((X, Y), {"splits": 2.5}, "whole number"),
     ],

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from sparsesim.data.api import evaluate
+from sparsesim import evaluate
 from sparsesim.data.classifiers import CLASSIFIERS
 
 

@@ -35,7 +35,7 @@ def read(lines: list[str]) -> Source:
     ):
         raise InputError(
             f"line {filled[1] + 1} declares {genes:,} genes and {samples:,} samples, but the table "
-            f"has {len(table.rows) - annotations:,} and {len(table.header) - 1 - descriptions:,}; "
+            f"has {max(len(table.rows) - annotations, 0):,} and {len(table.header) - 1 - descriptions:,}; "
             "correct that line, or download the file again"
         )
     return Source(

@@ -15,7 +15,8 @@ _MARKED = re.compile(r'"?!(\w*)')
 
 
 def recognises(lines: list[str]) -> bool:
-    return any(re.match(r'"?!(Sample_|series_matrix_table_begin)', line) for line in lines[:5000])
+    marked = re.compile(r'"?!(Sample_|series_matrix_table_begin)')
+    return any(marked.match(line) and line.count("!Sample_") < 2 for line in lines[:5000])
 
 
 def read(lines: list[str]) -> Source:

@@ -10,21 +10,27 @@ from sparsesim.errors import InputError
 COUNTER = re.compile(
     r"X?_*(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"  # HTSeq
     r"|N_(unmapped|multimapping|noFeature|ambiguous)"  # STAR
-    r"|Unassigned_\w+|__\w+"
+    r"|Unassigned_\w+|__.+"
 )
 """The names under which these programs count the reads that they gave to no gene."""
 
-_FEATURE_COUNTS = re.compile(r"\W*Geneid\W+Chr\W+Start\W+End\W+Strand\W+Length\W")
+_FEATURE_COUNTS = re.compile(r"\W*Geneid\W+Chr\W+Start\W+End\W+Strand\W+Length\W", re.IGNORECASE)
 
 
 def read(lines: list[str], label: str, transpose: bool) -> Source:
     """A count table has its genes in rows, whether or not the user says so."""
-    starts = [
-        re.split(r"[\t;, ]", line[:60].replace('"', ""))[0] for line in lines[:9] + lines[-9:]
-    ]
-    counts = any(map(_FEATURE_COUNTS.match, lines[:9])) or sum(map(_is_counter, starts)) > 1
-    transposed = transpose or counts
-    table = split(lines, LIMITS, label, in_header=not transposed)
+    starts = [re.findall(r"\w+", line[:60])[:1] for line in lines[:9] + lines[-9:]]
+    feature_counts = any(map(_FEATURE_COUNTS.match, lines[:9]))
+    counters = sum(
+        "_" in name and bool(COUNTER.fullmatch(name)) for start in starts for name in start
+    )
+    transposed = transpose or feature_counts or counters > 1
+    table = split(
+        lines,
+        LIMITS,
+        "Geneid" if feature_counts else label,
+        in_header=feature_counts or not transposed,
+    )
     end = _footnote_start(table)
     notes = [f"Left out line {line}: it is a footnote." for line in table.lines[end:][:10]]
     table = replace(table, rows=table.rows[:end], lines=table.lines[:end])
@@ -32,10 +38,6 @@ def read(lines: list[str], label: str, transpose: bool) -> Source:
     if unfinished and len(cells(lines[-1], table.separator)) < len(table.header):
         raise InputError(f"line {len(lines)} is cut off; write or download the table again")
     return Source(table, transposed, notes=notes)
-
-
-def _is_counter(name: str) -> bool:
-    return "_" in name and bool(COUNTER.fullmatch(name))
 
 
 def _footnote_start(table: Delimited) -> int:
