@@ -67,7 +67,7 @@ def _limit(row: TableRow) -> str:
         return ""
     if row["noise"] == "gaussian":
         return f"The best error that any sample size could give is {_percent(best)}."
-    return f"The best linear rule that any sample size could give errs about {_percent(best)}."
+    return f"With the true means and covariance, Fisher's rule would err about {_percent(best)}."
 
 
 def _assumptions(row: TableRow) -> str:
@@ -90,7 +90,7 @@ def _assumptions(row: TableRow) -> str:
         f"with the same variance in both groups; and that {_percent(row['prior'])} of new "
         "samples are controls."
     )
-    return text + (" Correlated features usually need more." if independent else "")
+    return text + (" Correlation between features usually makes matters worse." if independent else "")
 
 
 def sentence(row: TableRow) -> str:

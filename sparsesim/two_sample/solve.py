@@ -85,8 +85,9 @@ class SampleSize(_CellKey):
         cell, ratio = self.cell, self.cell.ratio or 1.0
         low, total = max(3, math.ceil(2.5 / ratio + 1e-9)), 2e5 if cell.noise.is_normal else 1e4
         if rule_of(self.classifier, self.settings).needs_samples:
-            total = min(2e3, 0.8 * WORKER_MEMORY / (SAMPLE_BYTES * cell.d))
-        return low, max(2 * low, total // (1 + ratio)), np.rint(np.exp2(np.arange(60) / 2))
+            total = min(2e3, 0.5 * WORKER_MEMORY / (SAMPLE_BYTES * cell.d))
+        high = float(f"{total / (1 + ratio):.1g}")
+        return low, max(2 * low, high), np.rint(np.exp2(np.arange(60) / 2))
 
     def guess(self) -> float:
         return (1 + 1 / (self.cell.ratio or 1)) * (

@@ -32,11 +32,17 @@ class Sums(NamedTuple):
     def variance(self, n: int) -> float:
         return max(0.0, self.squares / n - (self.total / n) ** 2)
 
-    def student(self, n: int) -> Interval:
-        """The mean of a count, with Student's 95% interval."""
+    def number(self, n: int) -> Interval:
+        """The mean of a number of features, with Student's 95% interval.
+
+        Such numbers have a long right tail, so the upper limit adds one made-up replicate 6
+        standard deviations above the mean.
+        """
         mean, df = self.total / n, max(n - 1, 1)
-        margin = float(stdtrit(df, 0.975)) * math.sqrt(self.variance(n) / df) if n > 1 else mean
-        return Interval(estimate=mean, low=max(0.0, mean - margin), high=mean + margin)
+        sd = math.sqrt(self.variance(n)) if n > 1 else mean
+        margin = float(stdtrit(df, 0.975)) * sd / math.sqrt(df)
+        high = mean + 6 * sd / n + margin * math.sqrt(1 + 36 / n)
+        return Interval(estimate=mean, low=max(0.0, mean - margin), high=high)
 
     def chance(self, n: int, alpha: float, jump: float = 1.0) -> Interval:
         """The mean of a probability, with an interval that holds however skewed it is.
@@ -124,8 +130,8 @@ class ErrorSums(NamedTuple):
         missed = self._chance(self.misordered, replicates, 0.05, jump=0.5)
         intervals["auc"] = Interval(1 - missed.estimate, low=1 - missed.high, high=1 - missed.low)
         if not self.unknown_selection:
-            intervals["selected"] = self.selected.student(replicates)
-            intervals["true_selected"] = self.true_selected.student(replicates)
+            intervals["selected"] = self.selected.number(replicates)
+            intervals["true_selected"] = self.true_selected.number(replicates)
         columns = interval_columns(**intervals) | {"risk_q90": self.unlucky_risk(replicates)}
         never = not (self.unknown_selection or self.selected.total or self.type1.total)
         return columns | ({"note": "never selects a feature"} if never else {})
