@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from sparsesim.experiment.protocol import Classifier, Settings
 from sparsesim.fields import AnyCase, Spec
+from sparsesim.noise import Array
 from sparsesim.runner.contracts import Columns
 from sparsesim.two_sample.conditional import Outcome
 from sparsesim.two_sample.training import Training, Weigh
@@ -17,6 +18,7 @@ from sparsesim.twoclass import plugins
 from sparsesim.twoclass.plugins import Guard, Plugin
 from sparsesim.weights import RULES, WeightRule
 from sparsesim.weights.own import SCORES, own_weights
+from sparsesim.weights.rules.base import SelectionRule
 
 AnySpec = TypeVar("AnySpec", bound=Spec)
 
@@ -24,7 +26,7 @@ AnySpec = TypeVar("AnySpec", bound=Spec)
 class Batch(Protocol):
     """Some training sets, as an engine drew them. Each method gives a rule's errors on them."""
 
-    def weighted(self, weigh: Weigh, options: Training, prior: float) -> Outcome: ...
+    def weighted(self, rule: "Weighted", weigh: Weigh) -> Outcome: ...
 
     def fisher(self, prior: float) -> Outcome: ...
 
@@ -80,9 +82,18 @@ class Weighted(Rule):
     def outcome(self, batch: Batch, guard: Guard | None, first_replicate: int) -> Outcome:
         if guard is not None:
             weigh = partial(own_weights, guard, first_replicate=first_replicate)
-            return batch.weighted(weigh, self.options, self.prior)
+            return batch.weighted(self, weigh)
         assert self.built_in is not None
-        return batch.weighted(self.built_in.weights, self.options, self.prior)
+        return batch.weighted(self, self.built_in.weights)
+
+    def shares(self, weights: Array) -> tuple[Array, Array]:
+        """The share of each entry's features that is selected, and their mean weight.
+
+        Only a rule that keeps so many features can stop within a bin.
+        """
+        if isinstance(self.built_in, SelectionRule):
+            return weights * weights, self.built_in.on_effects(weights)
+        return (weights != 0).astype(float), weights
 
 
 @dataclass(frozen=True, kw_only=True)

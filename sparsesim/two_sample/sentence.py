@@ -90,7 +90,9 @@ def _assumptions(row: TableRow) -> str:
         f"with the same variance in both groups; and that {_percent(row['prior'])} of new "
         "samples are controls."
     )
-    return text + (" Correlation between features usually makes matters worse." if independent else "")
+    return text + (
+        " Correlation between features usually makes matters worse." if independent else ""
+    )
 
 
 def sentence(row: TableRow) -> str:

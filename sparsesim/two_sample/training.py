@@ -74,16 +74,19 @@ class Training(Spec):
             return np.zeros_like(gaps)
         return groups.imbalance * (scores.effects - gaps)
 
-    def cutoff(self, scores: ZScores, weights: Array, prior: float) -> Array:
-        """For each training set: threshold·√Σw², or else log(π/(1−π))·Σw²/Σw·û."""
+    def cutoff(self, scores: ZScores, weights: Array, on_effects: Array, prior: float) -> Array:
+        """For each training set: threshold·√Σw², or else log(π/(1−π))·Σw²/Σw·û.
+
+        `on_effects` is the w of Σw·û. It differs only in a bin that is partly selected.
+        """
         if self.threshold is None and prior == 0.5:
             return np.zeros(weights.shape[:-1])
-        counted = weights * scores.count
-        length: Array = np.sqrt(np.vecdot(counted, weights))
+        length: Array = np.sqrt(np.vecdot(weights * scores.count, weights))
         if self.threshold is not None:
             return self.threshold * length
         # Where the classes seem not to differ along w, the cut-off is remote and the prior decides.
-        separation = np.maximum(np.vecdot(counted, scores.effects), 1e-6 * length + 1e-300)
+        separation = np.vecdot(on_effects * scores.count, scores.effects)
+        separation = np.maximum(separation, 1e-6 * length + 1e-300)
         cutoff: Array = math.log(prior / (1 - prior)) * length**2 / separation
         return cutoff
 
@@ -181,5 +184,5 @@ def _train_varying(data: TrainingSet, weigh: Weigh, options: Training, prior: fl
         weights=weights,
         coefficients=weights / data.sd,
         centre=centre,
-        cutoff=options.cutoff(scores, by_entry, prior),
+        cutoff=options.cutoff(scores, by_entry, by_entry, prior),
     )

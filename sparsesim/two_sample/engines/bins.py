@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammainccinv, gammaincinv, ndtr, ndtri
 
-from sparsesim.noise import Array
+from sparsesim.noise import Array, steady
 from sparsesim.two_sample.model import Model
 from sparsesim.two_sample.tscores import t_of_z, z_of_t
 
@@ -70,9 +70,8 @@ class Kind:
 
     def t_range(self) -> Array:
         """The least and greatest |t| that it can have, for all practical purposes."""
-        return (
-            np.array([max(0.0, self.mean - 8 * self.sd), self.mean + 8 * self.sd]) / self.s[[-1, 0]]
-        )
+        least, most = max(0.0, self.mean - 8 * self.sd), self.mean + 8 * self.sd
+        return np.array([least / self.s[-1], most / self.s[0]])
 
     def beyond(self, t: Array) -> Array:
         """P(±X > t·s) given s, of shape (2 sides, len(t), nodes)."""
@@ -81,7 +80,8 @@ class Kind:
 
     def binned(self, beyond: Array, t: Array, signed: bool) -> Binned:
         """From `beyond` at descending edges. `t` is the middle of each bin between them."""
-        within = np.maximum(np.diff(beyond, axis=1), 0.0) * self.masses
+        within = np.diff(beyond, axis=1)
+        within = np.where(within > 1e-12 * beyond[:, 1:], within * self.masses, 0.0)  # or rounding
         chance, first, second, fourth = (within @ self.s**-power for power in (0, 1, 2, 4))
         effect = _SIDES[:, None] * self.fixed * first + self.slope * t * chance
         squared = (self.fixed**2 + self.spread**2) * second + (self.slope * t) ** 2 * chance
@@ -128,9 +128,10 @@ class Table(NamedTuple):
     t_edges: Array
     """The |t| at `top` and at the edge of each range."""
     kinds: tuple[Kind, Kind]
-    """The null features, and then the others; so are the next two."""
+    """The null features, and then the others; likewise in the fields below."""
     binned: tuple[Binned, Binned]
     beyond_top: tuple[Array, Array]
+    top_chances: tuple[float, float]
 
 
 def _edges(model: Model, signal: Kind) -> Array:
@@ -152,7 +153,7 @@ def tabulate(model: Model, signed: bool) -> Table:
     t_edges, null_tail = t_of_z(edges, df), 2 * ndtr(-edges)
     beyond = signal.beyond(t_edges)
     expected = (model.d - model.k) * null_tail + model.k * beyond.sum(axis=0) @ signal.masses
-    first = int(np.clip(np.searchsorted(expected, EXTREMES) - 1, 0, len(edges) - 2))
+    first = int(np.clip(np.searchsorted(steady(expected), EXTREMES) - 1, 0, len(edges) - 2))
     edges, t_edges, null_tail = edges[first:], t_edges[first:], null_tail[first:]
     beyond, null_beyond = beyond[:, first:], null.beyond(t_edges)
 
@@ -172,4 +173,5 @@ def tabulate(model: Model, signed: bool) -> Table:
             signal.binned(beyond, t, signed),
         ),
         beyond_top=(null_beyond[:, 0], beyond[:, 0]),
+        top_chances=(null_tail[0], beyond[:, 0].sum(axis=0) @ signal.masses),
     )

@@ -12,7 +12,8 @@ from sparsesim.two_sample import conditional
 from sparsesim.two_sample.conditional import Outcome
 from sparsesim.two_sample.engines import estimators
 from sparsesim.two_sample.engines.base import BatchEngine, child
-from sparsesim.two_sample.training import Training, TrainingSet, Weigh, train
+from sparsesim.two_sample.rules import Weighted
+from sparsesim.two_sample.training import TrainingSet, Weigh, train
 from sparsesim.twoclass.plugins import Guard
 
 _CHUNK = 2**17  # numbers in an array that is worked on at once
@@ -125,10 +126,10 @@ class DirectBatch:
         sd = np.sqrt(squares / groups.df)
         return TrainingSet(groups=groups, mean1=mean1, mean2=mean2 + self.effects, sd=sd)
 
-    def weighted(self, weigh: Weigh, options: Training, prior: float) -> Outcome:
-        rule = train(self.data, weigh, options, prior)
-        offset = -np.vecdot(rule.coefficients, rule.centre) - rule.cutoff
-        return self._linear(rule.coefficients, offset, prior)
+    def weighted(self, rule: Weighted, weigh: Weigh) -> Outcome:
+        trained = train(self.data, weigh, rule.options, rule.prior)
+        offset = -np.vecdot(trained.coefficients, trained.centre) - trained.cutoff
+        return self._linear(trained.coefficients, offset, rule.prior)
 
     def fisher(self, prior: float) -> Outcome:
         """Class 2 where uᵀΣ⁻¹(x − u/2) > log(π/(1−π))."""

@@ -18,14 +18,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from sparsesim.noise import Array, generator
+from sparsesim.noise import Array, generator, steady
 from sparsesim.two_sample.conditional import Outcome, gaussian_errors
 from sparsesim.two_sample.engines.base import BatchEngine, child
 from sparsesim.two_sample.engines.bins import Features, Table, tabulate
-from sparsesim.two_sample.engines.grouped import calibrated, selected_shares
-from sparsesim.two_sample.training import Training, Weigh
+from sparsesim.two_sample.engines.calibration import calibrated
+from sparsesim.two_sample.rules import Weighted
+from sparsesim.two_sample.training import Weigh
 from sparsesim.two_sample.tscores import z_of_t
 from sparsesim.twoclass.plugins import Guard
 from sparsesim.weights import ZScores
@@ -67,14 +69,15 @@ class Sample(NamedTuple):
     """Counts, of shape (replicates, bins)."""
 
 
-def _counts(rng: np.random.Generator, n: int, chances: Array, size: int) -> Array:
+def _counts(rng: np.random.Generator, n: int, top: float, bins: Array, size: int) -> Array:
     """How many of n features fall past the top edge (column 0), and in each bin."""
-    chances = np.append(max(0.0, 1 - chances.sum()), chances)
+    chances = steady(np.append(top, bins))
     if n < len(chances):  # then it is quicker to place each feature
         cells = np.searchsorted(np.cumsum(chances[:-1]), rng.random((size, n)), side="right")
         cells += len(chances) * np.arange(size)[:, None]
-        return np.bincount(cells.ravel(), minlength=size * len(chances)).reshape(size, -1) * 1.0
-    order = np.argsort(chances)  # NumPy's sampler is exact only with the largest cell last
+        placed = np.bincount(cells.ravel(), minlength=size * len(chances))
+        return placed.reshape(size, -1).astype(float)
+    order = np.argsort(chances, kind="stable")  # NumPy needs the largest cell last
     counts = np.empty((size, len(chances)))
     counts[:, order] = rng.multinomial(n, chances[order] / chances.sum(), size)
     return counts
@@ -91,8 +94,12 @@ class ReducedBatch:
     @cached_property
     def sample(self) -> Sample:
         model, table, rng = self.model, self.table, generator(child(self.seeds, _TRAINING))
-        nulls = _counts(rng, model.d - model.k, table.binned[0].chance, self.size)
-        signals = _counts(rng, model.k, table.binned[1].chance, self.size)
+        nulls, signals = (
+            _counts(rng, n, top, binned.chance, self.size)
+            for n, top, binned in zip(
+                (model.d - model.k, model.k), table.top_chances, table.binned, strict=True
+            )
+        )
         extremes = nulls[:, :1] + signals[:, :1]
         places = np.arange(extremes.max())
         present, is_null = places < extremes, places < nulls[:, :1]
@@ -108,7 +115,7 @@ class ReducedBatch:
         singles = Features(*(field.take(flat) for field in drawn))
         edge = np.maximum(np.abs(z_of_t(singles.t, model.groups.df)), table.top)
 
-        def entries(of_singles: Array, of_bins: Array) -> Array:
+        def entries(of_singles: ArrayLike, of_bins: Array) -> Array:
             return np.hstack([of_singles, np.broadcast_to(of_bins, (self.size, len(table.z)))])
 
         scores = ZScores(
@@ -130,38 +137,38 @@ class ReducedBatch:
             signals_binned=signals[:, 1:],
         )
 
-    def weighted(self, weigh: Weigh, options: Training, prior: float) -> Outcome:
+    def _learn(
+        self, rule: Weighted, weigh: Weigh, scores: ZScores, t: Array
+    ) -> tuple[Array, Array]:
+        """The weights, and the score that the mean of all the samples would get."""
+        groups, weights = self.model.groups, weigh(scores)
+        _, mean_weights = rule.shares(weights)
+        at_mean = -rule.options.cutoff(scores, weights, mean_weights, rule.prior)
+        if groups.imbalance:
+            gaps = t / groups.scale
+            centres = groups.imbalance * gaps + rule.options.shifts(groups, scores, gaps)
+            at_mean -= np.vecdot(mean_weights * scores.count, centres)
+        return weights, at_mean
+
+    def weighted(self, rule: Weighted, weigh: Weigh) -> Outcome:
         sample, groups = self.sample, self.model.groups
-
-        def learn(scores: ZScores, t: Array) -> tuple[Array, Array, Array]:
-            """The weights, the shares selected, and the score at the mean of all samples."""
-            weights = weigh(scores)
-            offset = -options.cutoff(scores, weights, prior)
-            if groups.imbalance:
-                gaps = t / groups.scale
-                centres = groups.imbalance * gaps + options.shifts(groups, scores, gaps)
-                offset -= np.vecdot(weights * scores.count, centres)
-            return weights, selected_shares(weights, scores.count), offset
-
-        if options.calibrate:
-            weights, shares, offset = *np.zeros((2, *sample.t.shape)), np.zeros(self.size)
+        if rule.options.calibrate:
+            weights, at_mean = np.zeros(sample.t.shape), np.zeros(self.size)
             for row, (t, count) in enumerate(zip(sample.t, sample.scores.count, strict=True)):
                 scores, order = calibrated(t, count, self.table.t_edges, groups.scale)
-                weights[row, order], shares[row, order], offset[row] = learn(scores, t[order])
+                weights[row, order], at_mean[row] = self._learn(rule, weigh, scores, t[order])
         else:
-            weights, shares, offset = learn(sample.scores, sample.t)
-
+            weights, at_mean = self._learn(rule, weigh, sample.scores, sample.t)
+        selected, mean_weights = rule.shares(weights)
         normals = generator(child(self.seeds, _SUMS)).standard_normal((3, self.size))
-        separation, variance = (
-            self._separation(weights, normals[0]),
-            self._variance(weights, normals[1]),
-        )
+        separation = self._separation(mean_weights, normals[0])
+        variance = self._variance(weights, normals[1])
         # The mean of all samples lies n₂/(n₁ + n₂) of the way to class 2, give or take its error.
-        offset -= separation * (groups.n2 / groups.total)
-        offset -= np.sqrt(variance / groups.total) * normals[2]
-        return gaussian_errors(offset, separation, variance, prior)._replace(
-            selected=np.vecdot(shares, sample.scores.count).round(6),
-            true_selected=np.vecdot(shares, sample.signals) * bool(self.model.effect_size),
+        error = np.sqrt(variance / groups.total) * normals[2]
+        offset = at_mean - separation * (groups.n2 / groups.total) - error
+        return gaussian_errors(offset, separation, variance, rule.prior)._replace(
+            selected=np.vecdot(selected, sample.scores.count).round(6),
+            true_selected=np.vecdot(selected, sample.signals) * bool(self.model.effect_size),
         )
 
     def _separation(self, weights: Array, normal: Array) -> Array:
@@ -184,8 +191,9 @@ class ReducedBatch:
         variance = (nulls * binned) @ null.precision_variance
         variance += (signals * binned) @ signal.precision_variance
         log_variance = np.log1p(variance / np.maximum(mean * mean, 1e-300))
-        drawn: Array = mean * np.exp(np.sqrt(log_variance) * normal - log_variance / 2)
-        return drawn + np.vecdot(single, sample.singles.precision)  # type: ignore[no-any-return]
+        total: Array = mean * np.exp(np.sqrt(log_variance) * normal - log_variance / 2)
+        total += np.vecdot(single, sample.singles.precision)
+        return total
 
     def fisher(self, prior: float) -> Outcome:
         """Its score u·(x − u/2) has variance Σu², which is also the separation."""

@@ -1,4 +1,4 @@
-"""Calibrating z-scores, and counting the selected features, where an entry may be a whole bin."""
+"""`calibrate: true` on the reduced engine, where an entry may be a whole bin."""
 
 import math
 
@@ -36,22 +36,3 @@ def calibrated(
     low, high = (np.interp(mean + side * sd * scores.edge, knots, below) for side in (-1, 1))
     rank = np.cumsum(order < singles) + low + below[-1] - high
     return scores.knowing(excess=rank - d * scores.p), order
-
-
-def selected_shares(weights: Array, count: Array) -> Array:
-    """The share of each entry's features that a rule selects: all of them, if they have a weight.
-
-    But a rule with weights of ±1 may stop within a bin, which it then weighs less, so as to act
-    like (Σ|w|)²/Σw² features in all (see `weights.rules.base.leading`).
-    """
-    sizes = np.abs(weights)
-    shares = (sizes > 0).astype(float)
-    partial = (sizes > 0) & (sizes != 1)
-    stops_within = partial.sum(axis=-1, keepdims=True) == 1
-    if not stops_within.any():
-        return shares
-    counted = (sizes * count)[..., None, :]
-    number = counted.sum(axis=-1) ** 2 / np.maximum(np.vecdot(counted, sizes[..., None, :]), 1e-300)
-    whole = np.sum(count, axis=-1, keepdims=True, where=sizes == 1)
-    share = np.clip((number - whole) / np.maximum(count, 1.0), 0.0, 1.0)
-    return np.where(partial & stops_within & (sizes < 1), share, shares)
