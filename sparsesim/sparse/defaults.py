@@ -6,13 +6,20 @@ from typing import Any
 from sparsesim.config import ranges
 from sparsesim.config.validate import within
 from sparsesim.experiment.protocol import Goal
+from sparsesim.sparse.cell import SIGNALS, Cell
 
 MAIN_RULES = ("linear", "max_ratio", "count_ratio", "selection_ratio", "selection")
 """The rules of the paper's theorems."""
+_SMALL_M = 5
+
+
+def solve_classifiers(cell: Cell) -> tuple[str, ...]:
+    """Those, and a rule that works at any m, so that `none` is not the answer for them all."""
+    return *MAIN_RULES, "mixture" if cell.noise.is_normal else "empirical_bayes"
 
 
 def flag_defaults(flagged: Mapping[str, Any], goal: Goal | None) -> dict[str, Any]:
-    """The dimensions, sparsities and signals that suit the keys given as flags."""
+    """The dimensions, sparsities, signals and rules that suit the keys given as flags."""
     step = 0.05 if goal else 0.025
     grid: dict[str, Any] = {"d": [10_000, 1e100]}
     if "r_d" in flagged:
@@ -22,10 +29,32 @@ def flag_defaults(flagged: Mapping[str, Any], goal: Goal | None) -> dict[str, An
         grid[sparsity] = {"from": 0.5 + step, "to": 1 - step, "step": step}
     if goal:
         return {"grid": grid}
-    with within("--beta"):
-        betas = ranges.values(flagged.get("beta", 1))
-    if all(isinstance(beta, int | float) and beta < 0.5 for beta in betas):
+    config = {"replicates": 2000, "grid": grid}
+    if flagged.keys() & SIGNALS:
+        return config
+    if max(_numbers(flagged, "beta")) < 0.5:
         grid["r_d"] = {"from": 0.5, "to": 50, "count": 13, "log": True}
     else:
         grid["x_star" if "gamma" in flagged else "x1"] = {"from": 0.1, "to": 2, "step": 0.1}
-    return {"replicates": 2000, "grid": grid}
+    return config | {"classifiers": _phase_diagram_rules(flagged)}
+
+
+def _phase_diagram_rules(flagged: Mapping[str, Any]) -> list[str]:
+    """The rules that the theorems say reach the boundary at this m. Others would seem to miss it."""
+    sizes = _numbers(flagged, "m")
+    other_noise = str(flagged.get("noise", "gaussian")).lower() not in ("gaussian", "normal")
+    rules = ["linear"] if min(_numbers(flagged, "beta")) <= 0.5 else []
+    if "gamma" in flagged or other_noise:
+        rules += ["selection"]
+    elif max(sizes) <= _SMALL_M:
+        rules += ["max_ratio", "count_ratio"]
+    elif min(sizes) > _SMALL_M:
+        rules += ["selection_ratio", "selection"]
+    return [*rules, "adaptive"]
+
+
+def _numbers(flagged: Mapping[str, Any], key: str) -> list[float]:
+    """A flag's values, or 1. Anything but a number is left for the cell to refuse."""
+    with within(f"--{key}"):
+        values = ranges.values(flagged.get(key, 1))
+    return [value if isinstance(value, int | float) else 1 for value in values]

@@ -76,6 +76,7 @@ class SolveRow:
         self._decisions = max(first.settings.replicates, 1) * first.decisions_per_replicate
         self._check_target()
         self.keys = (*unknown.keys, "solve_for", "metric", "target_risk")
+        self._up_to_guess = self._scan[: np.searchsorted(self._scan, unknown.guess()) + 1]
         self.seconds = self._typical_seconds()
 
     def _scan_points(self) -> list[float]:
@@ -105,7 +106,7 @@ class SolveRow:
 
     def _typical_seconds(self) -> float:
         """A first look at each point up to the guess, and full runs at a few points near it."""
-        passed = self._scan[: np.searchsorted(self._scan, self._unknown.guess()) + 1]
+        passed = self._up_to_guess
         method = self._method(passed[-1])
         if not self._simulated:
             return (len(passed) + 8) * method.seconds
@@ -113,6 +114,10 @@ class SolveRow:
         # Among small whole numbers, few points lie near enough the target to need a full run.
         full_runs = min(4.0, passed[-1] / 20) if self._unknown.whole else 4.0
         return len(passed) * look + full_runs * method.seconds
+
+    def ask_typical(self, ledger: Ledger) -> None:
+        """Ask for work at the guess, so that a plug-in is timed there."""
+        self._method(self._up_to_guess[-1]).measure(ledger, None)
 
     @property
     def columns(self) -> Columns:

@@ -29,14 +29,14 @@ PARTS: dict[Combination, tuple[type[ThresholdRule], ...]] = {
 
 
 def default_combination(design: Design) -> Combination:
-    """The one whose worst loss over β is least, as benchmarks/constants.py measures it.
+    """The one that needs least signal over β, as benchmarks/constants.py measures it.
 
     `selection` does best with many signal coordinates and `selection_ratio` with few, by up to a
     factor of 2 at small d, so neither serves alone. Only `selection` heeds the noise's own tail.
     """
     if not design.gaussian:
         return "large_m"
-    return "fixed_m" if design.m <= 2 + math.log(design.d) / 12 else "selections"
+    return "fixed_m" if design.m <= max(2, math.log(design.d) / 20) else "selections"
 
 
 class Adaptive(Rule):
