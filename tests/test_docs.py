@@ -12,24 +12,48 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 CONFIGS = sorted(ROOT.glob("configs/**/*.yaml"))
-BLOCK = re.compile(r"(?:^`([\w.]+)`:\n\n)?^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+BLOCK = re.compile(
+    r"(?:^`(?P<name>[\w.]+)`:\n\n)?"
+    r"^```(?P<language>\w+)\n(?P<code>.*?)^```"
+    r"(?:\n\n```text\n(?P<shown>.*?)^```)?",
+    re.DOTALL | re.MULTILINE,
+)
 RUNNERS = {"sh": ["bash", "-e", "-c"], "python": [sys.executable, "-c"]}
 
 
 def blocks(page):
-    return BLOCK.findall(page.read_text(encoding="utf-8"))
+    return list(BLOCK.finditer(page.read_text(encoding="utf-8")))
+
+
+def shows(shown, printed):
+    """Whether the lines shown are those printed. A line `...` stands for any lines."""
+    lines = (
+        r"(?:.*\n)*" if line.strip() == "..." else re.escape(line.rstrip()) + r" *\n"
+        for line in shown.splitlines()
+    )
+    return re.fullmatch("".join(lines), printed) is not None
+
+
+def test_what_is_shown_must_be_what_is_printed():
+    assert shows("a\n...\nd\n", "a \nb\nc\nd\n")
+    assert not shows("a\nd\n", "a\nb\nd\n")
+    assert not shows("0.12\n", "0.13\n")
 
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if any(language in RUNNERS for _, language, _ in blocks(page))],
+    [page for page in PAGES if any(block["language"] in RUNNERS for block in blocks(page))],
     ids=lambda page: page.name,
 )
-def test_examples_run(page, tmp_path):
-    """A block under a line such as `name.py`: is saved as that file; the others are run."""
+def test_examples_run_and_print_what_is_shown(page, tmp_path):
+    """A block under a line such as `name.py`: is saved as that file; the others are run.
+
+    A `text` block straight after one is its standard output.
+    """
     shutil.copytree(ROOT / "configs", tmp_path / "configs")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    for name, language, code in blocks(page):
+    for block in blocks(page):
+        name, language, code, shown = block.groups()
         if name:
             (tmp_path / name).write_text(code, encoding="utf-8")
             continue
@@ -45,6 +69,7 @@ def test_examples_run(page, tmp_path):
                 text=True,
             )
             assert done.returncode == 0, f"{code}\n{done.stderr}"
+            assert shown is None or shows(shown, done.stdout), f"{code}\n{done.stdout}"
 
 
 def anchors(page):

@@ -33,6 +33,7 @@ STUDY = Study(
     default_classifiers=defaults.MAIN_RULES,
     plugin=UsersRule,
     unknowns=tuple(UNKNOWNS),
+    solve_classifiers=defaults.solve_classifiers,
     alternatives=(SIZES, SPARSITIES, SIGNALS),
     flag_defaults=defaults.flag_defaults,
 )

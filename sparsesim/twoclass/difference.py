@@ -13,34 +13,32 @@ from sparsesim.twoclass.simulation import Judge
 
 
 class Differences(NamedTuple):
-    """Sums over replicates of D, D² and D⁴, where D is one rule's loss less another's.
+    """Sums over replicates of D and D², where D is one rule's loss less another's.
 
     A replicate's loss is π·(error under H0) + (1−π)·(error under H1); its mean is the Bayes risk.
     """
 
     total: float
     squares: float
-    fourths: float
 
-    def interval(self, replicates: int, prior: float) -> Interval:
-        """Student's interval, after adding one made-up replicate on each side of 0.
+    def interval(self, replicates: int) -> Interval:
+        """Student's limits, each after adding one made-up replicate on its own side.
 
-        Without those it fails where the rules seldom disagree. For decisions at π = 1/2 this is
-        the interval of Bonett and Price (2012). Their size is √(ΣD⁴/ΣD²), that of the differences
-        which make up the variance; until a few decisions have differed it is that of a whole one.
+        That replicate has the largest difference possible, ±1. Without it the interval fails where
+        the rules seldom disagree, or where a rare training set makes most of the difference.
         """
-        step = math.sqrt(self.fourths / self.squares) if self.fourths else 1.0
-        if step > min(prior, 1 - prior) * (1 - 1e-9):
-            step = max(step, prior, 1 - prior)
-        n = replicates + 2
-        centre = self.total / n
-        variance = (self.squares + 2 * step**2) / n - centre**2
-        margin = float(stdtrit(n - 1, 0.975)) * math.sqrt(variance / (n - 1))
-        estimate = self.total / replicates
+        n, estimate = replicates + 1, self.total / replicates
+        quantile = float(stdtrit(n - 1, 0.975))
+
+        def limit(side: int) -> float:
+            centre = (self.total + side) / n
+            variance = max(0.0, (self.squares + 1) / n - centre**2)
+            return centre + side * quantile * math.sqrt(variance / (n - 1))
+
         return Interval(
             estimate=estimate,
-            low=max(-1.0, min(estimate, centre - margin)),
-            high=min(1.0, max(estimate, centre + margin)),
+            low=max(-1.0, min(estimate, limit(-1))),
+            high=min(1.0, max(estimate, limit(1))),
         )
 
 
@@ -69,8 +67,7 @@ class Pair:
         errors = np.array([self.own.errors(own), self.reference.errors(reference)], dtype=float)
         under_h0, under_h1 = errors[0] - errors[1]
         gaps = self.prior * under_h0 + (1 - self.prior) * under_h1
-        squares = gaps * gaps
-        sums = Differences(gaps.sum(), squares.sum(), (squares * squares).sum())
+        sums = Differences(total=gaps.sum(), squares=(gaps * gaps).sum())
         return PairedTally(self.own.tally(own), sums)
 
     def read(self, fields: Sequence[Any]) -> PairedTally:

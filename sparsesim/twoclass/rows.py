@@ -83,7 +83,7 @@ class ComparedRow(RiskRow):
             total, other = self.measure(ledger), reference._as_reference(ledger)
             return total, unpaired(self.bayes_risk(total), self.bayes_risk(other))
         replicates, tally = self._paired(ledger, self._shared_replicates(ledger))
-        difference = tally.differences.interval(replicates, self.settings.prior)
+        difference = tally.differences.interval(replicates)
         return Total(replicates, tally.own), difference
 
     def _as_reference(self, ledger: Ledger) -> Total[RiskTally]:

@@ -32,7 +32,8 @@ class Decision:
 
     @property
     def key(self) -> str:
-        return f"{self.rule!r} > {self.threshold!r}"
+        # The last digits of a computed threshold may differ between machines that share work.
+        return f"{self.rule!r} > {self.threshold:.12g}"
 
     def errors(self, scores: Scores) -> Errors:
         return ~(scores.null <= self.threshold), ~(scores.alternative > self.threshold)

@@ -177,18 +177,18 @@ class SolveRow:
         return Probe(risk=risk, side=(low >= target) - (high <= target))
 
     def _error_rates(self, ledger: Ledger, answer: float) -> Columns:
-        """Both rates at the answer, each to a tenth of itself or of the target."""
+        """Both rates at the answer, each to a tenth of itself or of the target, or finer."""
+        # A point names a random stream, so its last digits must not depend on the machine.
+        method = self._method(answer if self._unknown.whole else float(f"{answer:.7g}"))
 
         def shortfall(total: Total[RiskTally]) -> float:
             risks = total.tally.risks(total.replicates, self._settings.prior)
-            return max(
+            return method.decisions_per_replicate * max(
                 (5 * (rate.high - rate.low) / max(rate.estimate, self._goal.risk)) ** 2
                 for rate in (risks.type1, risks.type2)
             )
 
-        # A point names a random stream, so its last digits must not depend on the machine.
-        point = answer if self._unknown.whole else float(f"{answer:.7g}")
-        total = self._method(point).measure(ledger, shortfall)
+        total = method.measure(ledger, shortfall)
         risks = total.tally.risks(total.replicates, self._settings.prior)
         return interval_columns(type1=risks.type1, type2=risks.type2)
 

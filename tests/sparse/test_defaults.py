@@ -106,4 +106,4 @@ def test_a_new_rule_is_one_class_and_one_registry_line(monkeypatch, simulate, ag
     assert 0.15 < direct.type2[0] < 0.2
     cli("sweep", "--beta", 0.6, "--x1", "0.5,2", "--classifier", "last_level", "-o", "s.csv")
     assert "last_level" in cli("summary", "s.csv").output
-    assert "last of four levels" in cli("list", "sparse").output
+    assert "last_level" in cli("list", "sparse").output

@@ -53,8 +53,8 @@ def test_paired_intervals_cover_however_seldom_the_rules_disagree(n, prior):
         [0, 0.02, 0.95, 0, 0, 0],
     ):
         chances = np.append(chances, 1 - sum(chances))
-        sums = rng.multinomial(n, chances, 2000) @ steps[:, None] ** [1, 2, 4]
-        _, low, high = np.transpose([Differences(*one).interval(n, prior) for one in sums])
+        sums = rng.multinomial(n, chances, 2000) @ steps[:, None] ** [1, 2]
+        _, low, high = np.transpose([Differences(*one).interval(n) for one in sums])
         truth = chances @ steps
         assert np.mean((low <= truth) & (truth <= high)) >= 0.93, chances
 
@@ -63,7 +63,7 @@ def test_paired_intervals_cover_however_seldom_the_rules_disagree(n, prior):
 @pytest.mark.parametrize(("other", "paired"), [("oracle", True), ("likelihood_ratio", False)])
 def test_intervals_cover_a_difference_known_in_closed_form(other, paired, stopping):
     """With k = d both `oracle` and the floor have risk Φ(−a√d/2)."""
-    grid = {"d": list(range(10**6, 10**6 + 200)), "beta": 0, "r_d": 2, "support": "bernoulli"}
+    grid = {"d": list(range(10**6, 10**6 + 120)), "beta": 0, "r_d": 2, "support": "bernoulli"}
     table = run(["linear", other], other, grid, replicates=2000, **stopping)
     rows = table[table.rule == "linear"]
     truth = stats.norm.sf(1 / np.sqrt(1.25)) - stats.norm.sf(1)

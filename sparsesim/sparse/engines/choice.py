@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 from sparsesim.errors import InputError
 from sparsesim.fields import spell
@@ -9,6 +10,7 @@ from sparsesim.runner.contracts import WORKER_MEMORY
 from sparsesim.sparse.engines.direct import Direct
 from sparsesim.sparse.engines.floor import Quadrature
 from sparsesim.sparse.engines.reduced import reduced_engine
+from sparsesim.sparse.engines.reduced.histogram import Histogram
 from sparsesim.sparse.engines.vectors import Vectors
 from sparsesim.sparse.model import Model
 from sparsesim.sparse.rules.rule import RuleInCell
@@ -22,12 +24,28 @@ LARGEST_DIRECT_TO_PAIR = 5e4
 _SMALLEST_APPROXIMATE = 1e3
 
 
+@dataclass(frozen=True)
+class _DirectKeeping(Direct):
+    """The direct engine for summaries that keep and sort every coordinate, in smaller blocks."""
+
+    @property
+    def key(self) -> str:
+        return f"{super().key} keeping"
+
+    @property
+    def seconds(self) -> float:
+        return super().seconds + 1e-7 * self.model.d
+
+
 def choose(model: Model, rule: RuleInCell, asked: str) -> Engine:
     """The engine for one rule. `asked` is the config's `engine`."""
     computable = model.bernoulli and model.sigma_known and asked != "direct"
     if rule.rule.is_bayes_floor and computable:
         return Quadrature(model)
-    return _serving(model, [rule], asked)
+    engine = _serving(model, [rule], asked)
+    if isinstance(engine, Histogram):
+        engine.check(rule)
+    return engine
 
 
 def paired(
@@ -63,12 +81,12 @@ def _serving(model: Model, rules: Sequence[RuleInCell], asked: str) -> Engine:
                 f"d ≥ {_SMALLEST_APPROXIMATE:g}; use auto"
             )
         return reduced
-    direct = Direct(model)
+    memory = model.d * sum(need.kind.bytes_per_coordinate for need in needs)
+    direct = _DirectKeeping(model) if memory else Direct(model)
     usable = asked == "auto" and reduced is not None and model.d >= reduced.accurate_from
     if reduced is not None and usable and reduced.seconds < direct.seconds:
         return reduced
 
-    memory = model.d * sum(need.kind.bytes_per_coordinate for need in needs)
     remedy = "lower d" if reduced is None else "use engine: auto"
     if functions:
         vectors = Vectors(model, rows=any(function.takes_sample for function in functions))
