@@ -11,6 +11,7 @@ from sparsesim.fields import counted
 from sparsesim.runner import shards
 from sparsesim.runner.ledger import Tallies
 from sparsesim.runner.planner import Plan, pending
+from sparsesim.runner.trials import time_plugins
 from sparsesim.storage import outputs, table
 from sparsesim.storage.journal import Contents, Journal, files_in
 
@@ -53,6 +54,7 @@ def inspect(
     with pipeline.trial_workers() as workers:
         how = pipeline.Execution()
         plan = pipeline.confirmed_plan(experiment, tallies, how, workers, strict=False)
+        time_plugins(pending(plan.groups), workers, failures=None)
     for path, files in given.items():
         _refuse_foreign(path, [file for file in contents if file.path in files], plan)
     sharded = [(file.started, file.shards) for file in contents if file.shards and not file.foreign]

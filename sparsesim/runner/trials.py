@@ -78,7 +78,7 @@ def _typical_request(entry: Entry) -> Request | None:
 
 
 def time_plugins(
-    groups: Sequence[Group], workers: Callable[[], Workers], failures: Failures
+    groups: Sequence[Group], workers: Callable[[], Workers], failures: Failures | None
 ) -> None:
     """Fill in the groups' `calling` and `drawing`, which serve estimates and never size a block.
 
@@ -97,7 +97,7 @@ def time_plugins(
     timed: dict[PluginId, list[tuple[float, float, float]]] = {}
     trials = run_trials(blocks, workers()) if blocks else []
     for (plugin, group, request), trial in zip(chosen, trials, strict=True):
-        if trial.failure and trial.failure is not DIED:
+        if failures and trial.failure and trial.failure is not DIED:
             failures.report(group, trial.failure)
         calling = trial.traces[plugin].seconds if plugin in trial.traces else 0.0
         formula = request.sampler.seconds

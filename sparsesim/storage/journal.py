@@ -5,6 +5,7 @@ records, one a line, each behind its checksum. A line that fails its checksum is
 Where two files hold the same block, the file that was started later counts.
 """
 
+import itertools
 import json
 import math
 import os
@@ -15,7 +16,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sparsesim.config.loading import Config
 from sparsesim.errors import InputError
@@ -33,6 +34,19 @@ _SYNC_SECONDS = 2.0
 
 Record = tuple[str, int, int, Outcomes]
 """A block's stream, index and size, and what it gave."""
+
+
+class _Stored(NamedTuple):
+    """A record as a file holds it. The last two fields are by scorer's name."""
+
+    stream: str
+    number: int
+    """The block's index."""
+    size: int
+    tallies: dict[str, Any]
+    """A failure is held as [reason]."""
+    traces: dict[str, Any] | None = None
+    """[plug-in, sums] for each plug-in that the scorer calls. Left out where there are none."""
 
 
 def encode(value: object) -> bytes:
@@ -90,26 +104,11 @@ class Journal:
         found = [self._contents(path, line) for path in paths for line in _lines(path, first=True)]
         sources: dict[tuple[str, int, int, str], Path] = {}
         for file in sorted(found, key=lambda file: file.started):
-            for stream, index, size, block, *traces in self._records(file):
-                file.streams.add(stream)
-                known, traced = tallies.at(stream, index, size), traces[0] if traces else {}
-                for name, tally in block.items():
-                    earlier = known.pop(name, None)
-                    if earlier is not None:
-                        tallies.traced.get((stream, name), {}).pop((index, size), None)
-                    if tally and isinstance(tally[0], str):  # a failure's reason
-                        if failures:
-                            known[name] = Failure(tally[0])
-                        continue
-                    known[name] = tally
-                    if name in traced:
-                        sums = {PluginId(*plugin): sums for plugin, sums in traced[name]}
-                        blocks = tallies.traced.setdefault((stream, name), {})
-                        blocks[index, size] = Traced(file=file.path, sums=sums)
-                    elif must_agree:
-                        if isinstance(earlier, list) and not _agree(earlier, tally):
-                            _refuse(sources[stream, index, size, name], file.path, must_agree)
-                        sources[stream, index, size, name] = file.path
+            for record in self._records(file):
+                file.streams.add(record.stream)
+                if must_agree:
+                    _check_agreement(record, file.path, tallies, sources, must_agree)
+                _add(record, file.path, tallies, failures)
         return found
 
     def _contents(self, path: Path, first_line: bytes) -> Contents:
@@ -123,10 +122,10 @@ class Journal:
             shards=header.get("shards"),
         )
 
-    def _records(self, file: Contents) -> Iterator[list[Any]]:
+    def _records(self, file: Contents) -> Iterator[_Stored]:
         for line in () if file.foreign else _lines(file.path):
             if isinstance(records := decode(line), list):
-                yield from records
+                yield from itertools.starmap(_Stored, records)
             elif records and differences(records, self.identity):
                 return  # the header of foreign work, where files have been joined
 
@@ -189,7 +188,7 @@ def _lines(path: Path, *, first: bool = False) -> Iterator[bytes]:
 
 
 def _stored(stream: str, index: int, size: int, outcomes: Outcomes) -> list[object]:
-    """[stream, index, size, tallies], and then plug-ins' traces if any. Both are by scorer."""
+    """The fields of a `_Stored`."""
     tallies = {
         name: [tally.reason] if isinstance(tally, Failure) else tally
         for name, (tally, *_) in outcomes.items()
@@ -202,6 +201,27 @@ def _stored(stream: str, index: int, size: int, outcomes: Outcomes) -> list[obje
     return [stream, index, size, tallies, traces] if traces else [stream, index, size, tallies]
 
 
+def _add(record: _Stored, path: Path, tallies: Tallies, failures: bool) -> None:
+    """Put its tallies in place of any earlier ones."""
+    stream, place = record.stream, (record.number, record.size)
+    known = tallies.at(stream, *place)
+    for name, tally in record.tallies.items():
+        if known.pop(name, None) is not None:
+            tallies.traced.get((stream, name), {}).pop(place, None)
+        if _is_failure(tally):
+            if failures:
+                known[name] = Failure(tally[0])
+            continue
+        known[name] = tally
+        if record.traces and name in record.traces:
+            sums = {PluginId(*plugin): sums for plugin, sums in record.traces[name]}
+            tallies.traced.setdefault((stream, name), {})[place] = Traced(file=path, sums=sums)
+
+
+def _is_failure(tally: Any) -> bool:
+    return bool(tally) and isinstance(tally[0], str)
+
+
 def _agree(first: Any, second: Any) -> bool:
     """Whether two tallies differ at most in the last digits, as they do between CPUs."""
     if isinstance(first, list):
@@ -211,9 +231,23 @@ def _agree(first: Any, second: Any) -> bool:
     return bool(first == second)
 
 
-def _refuse(first: Path, second: Path, must_agree: Collection[Path]) -> None:
-    for one, other in ((second, first), (first, second)):
-        if one in must_agree:
-            raise InputError(
-                f"{one} conflicts with {other}: one block has two results. Leave one of them out"
-            )
+def _check_agreement(
+    record: _Stored,
+    path: Path,
+    tallies: Tallies,
+    sources: dict[tuple[str, int, int, str], Path],
+    must_agree: Collection[Path],
+) -> None:
+    """`sources` holds the file that each tally so far came from. Plug-ins are left to `replay`."""
+    known = tallies.at(*record[:3])
+    for name, tally in record.tallies.items():
+        other, sources[*record[:3], name] = sources.get((*record[:3], name)), path
+        failed = _is_failure(tally) or _is_failure(known.get(name, [""]))
+        if failed or name in (record.traces or ()) or _agree(known[name], tally):
+            continue
+        for one, another in ((path, other), (other, path)):
+            if one in must_agree:
+                raise InputError(
+                    f"{one} conflicts with {another}: one block has two results. Leave one of "
+                    "them out"
+                )

@@ -2,8 +2,6 @@
 
 import copy
 import dataclasses
-import functools
-import math
 import time
 import warnings
 from collections.abc import Callable
@@ -15,10 +13,10 @@ from numpy.typing import NDArray
 
 from sparsesim.runner import traces, warned
 from sparsesim.runner.contracts import Failure
-from sparsesim.twoclass.plugins import modules
+from sparsesim.twoclass.plugins import modules, results
 from sparsesim.twoclass.plugins.plugin import Plugin
+from sparsesim.twoclass.plugins.results import Array, WrongResult
 
-Array = NDArray[np.float64]
 Result = TypeVar("Result")
 
 
@@ -30,16 +28,13 @@ class PluginError(Exception):
         self.failure = failure
 
 
-class _WrongResult(Exception):
-    """What a plug-in returned, and what was needed."""
-
-
 class Guard:
     """One plug-in during one block of replicates. Use it in a `with`; several may be open at once.
 
-    Before each call the global states of `np.random` and `random` are seeded from `seeds`, so that
-    drawing from them repeats and seeding them reaches no other call. Arrays and options are handed
-    over as copies. `replicate` counts from 0 within the block, and `hypothesis` is 0 or 1.
+    Before each call `np.random`, `random` and the plug-in's global generators are seeded from
+    `seeds`, so that drawing from them repeats and seeding them reaches no other call. Arrays and
+    options are handed over as copies. `replicate` counts from 0 within the block, and `hypothesis`
+    is 0 or 1.
     """
 
     def __init__(self, plugin: Plugin, seeds: np.random.SeedSequence) -> None:
@@ -66,7 +61,7 @@ class Guard:
         """The function's score. Give every keyword of its `Call` but `rng`."""
         inputs = dict(zip(self.plugin.call.positional, arguments, strict=True)) | keywords
         return self._run(
-            lambda: _number(self._call(arguments, keywords)), inputs, replicate, hypothesis
+            lambda: results.number(self._call(arguments, keywords)), inputs, replicate, hypothesis
         )
 
     def weights(
@@ -80,7 +75,10 @@ class Guard:
         """The function's `size` finite numbers, shape (size,)."""
         inputs = dict(zip(self.plugin.call.positional, arguments, strict=True)) | keywords
         return self._run(
-            lambda: _numbers(self._call(arguments, keywords), size), inputs, replicate, hypothesis
+            lambda: results.numbers(self._call(arguments, keywords), size),
+            inputs,
+            replicate,
+            hypothesis,
         )
 
     def fit(self, X: Array, y: NDArray[Any], *, replicate: int) -> Any:
@@ -99,9 +97,9 @@ class Guard:
         """Whether each sample of X is put in class 1, shape (n,)."""
 
         def classes() -> Array:
-            predicted = _numbers(estimator.predict(X.copy()), len(X))
+            predicted = results.numbers(estimator.predict(X.copy()), len(X))
             if not ((predicted == 0) | (predicted == 1)).all():
-                raise _WrongResult("predicted something other than the classes 0 and 1")
+                raise WrongResult("predicted something other than the classes 0 and 1")
             return predicted
 
         return np.equal(self._run(classes, {"X": X}, replicate, hypothesis), 1)
@@ -113,10 +111,10 @@ class Guard:
 
         def evidence() -> Array:
             if hasattr(estimator, "decision_function"):
-                return _numbers(estimator.decision_function(X.copy()), len(X))
+                return results.numbers(estimator.decision_function(X.copy()), len(X))
             if hasattr(estimator, "predict_proba"):
-                return _numbers(np.asarray(estimator.predict_proba(X.copy()))[:, -1], len(X))
-            return _numbers(estimator.predict(X.copy()), len(X))
+                return results.numbers(np.asarray(estimator.predict_proba(X.copy()))[:, -1], len(X))
+            return results.numbers(estimator.predict(X.copy()), len(X))
 
         return self._run(evidence, {"X": X}, replicate, hypothesis)
 
@@ -142,7 +140,7 @@ class Guard:
         try:
             surroundings = self.plugin.code.surroundings
             self._seed = (self._seed + 1) % 2**32
-            modules.seed_globals(self._seed)
+            surroundings.seed(self._seed)
             with (
                 warnings.catch_warnings(record=True) as caught,
                 np.errstate(**surroundings.float_errors),
@@ -151,7 +149,7 @@ class Guard:
                 result = action()
         except (Exception, SystemExit) as error:
             what = f"raised {modules.describe(error)}"
-            if isinstance(error, _WrongResult):
+            if isinstance(error, WrongResult):
                 what = f"{error}{modules.defined_at(self.plugin.code.target)}"
             failure = Failure(
                 reason=f"{self.plugin.name} {what}",
@@ -163,53 +161,16 @@ class Guard:
         for warning in caught:
             warned.add(self.warnings, warned.message_of(warning), 1)
         if not trace.full:
-            trace.add(_checksum(result), time.perf_counter() - started)
+            trace.add(results.checksum(result), time.perf_counter() - started)
         return result
 
 
 def _arrays(inputs: dict[str, Any]) -> dict[str, NDArray[Any]]:
-    """A call's arguments as arrays to save. A record such as `ZScores` gives one for each field."""
+    """A call's arguments as arrays to save. A record such as `ZScores` gives its attributes."""
     flat: dict[str, Any] = {}
     for name, value in inputs.items():
         if dataclasses.is_dataclass(value):
-            flat |= {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            flat |= vars(value)
         elif value is not None:
             flat[name] = value
     return {name: np.asarray(value) for name, value in flat.items()}
-
-
-@functools.lru_cache(maxsize=8)
-def _mixer(bits: int) -> Array:
-    return np.cos(np.arange(2**bits))
-
-
-def _checksum(result: Any) -> float:
-    """One number that moves with a score, with any entry of an array, or with a linear fit."""
-    if isinstance(result, float):
-        return result
-    if isinstance(result, np.ndarray) and result.dtype.kind == "f":
-        return float(result.ravel().dot(_mixer(result.size.bit_length())[: result.size]))
-    fitted = [getattr(result, "__dict__", {}).get(name) for name in ("coef_", "intercept_")]
-    return sum((_checksum(one) for one in fitted if one is not None), 0.0)
-
-
-def _number(result: Any) -> float:
-    if not isinstance(result, float):
-        values = np.asarray(result, dtype=object)
-        value = values.item() if values.size == 1 else None
-        if not isinstance(value, int | float | np.integer | np.floating | np.bool_):
-            raise _WrongResult(f"returned {type(result).__name__}, not one number")
-        result = math.nan if np.ma.is_masked(result) else value
-    if math.isnan(result):
-        raise _WrongResult("returned NaN")
-    return float(result)
-
-
-def _numbers(result: Any, size: int) -> Array:
-    values = np.asarray(result)
-    if values.dtype.kind not in "biuf" or values.shape != (size,):
-        shape = f" of shape {values.shape}" if values.ndim else ""
-        raise _WrongResult(f"returned {type(result).__name__}{shape}, not {size:,} numbers")
-    if not np.isfinite(values).all() or np.ma.is_masked(result):
-        raise _WrongResult("returned NaN or an infinite value")
-    return values.astype(float)

@@ -1,8 +1,6 @@
 """A user's function, class or estimator: found, checked, and given an identity."""
 
 import copy
-import functools
-import hashlib
 import inspect
 import json
 import pickle
@@ -18,6 +16,7 @@ from sparsesim.errors import InputError
 from sparsesim.experiment.protocol import Classifier
 from sparsesim.runner.traces import PluginId
 from sparsesim.twoclass.plugins import modules
+from sparsesim.twoclass.plugins.code import Code, found, given, hash_of, imported, to_pickle
 
 _MOST_KEPT = 256
 
@@ -40,15 +39,6 @@ class Call(NamedTuple):
 
 ESTIMATOR = Call(positional=())
 """For a class, a factory or an instance that has scikit-learn's `fit` and `predict`."""
-
-
-class Code(NamedTuple):
-    """A plug-in as one process holds it."""
-
-    target: Any
-    source: str
-    """A hash of the user's files that importing it read, or of its pickle."""
-    surroundings: modules.Surroundings
 
 
 _held: dict[str, Code] = {}
@@ -84,9 +74,9 @@ class Plugin:
     def code(self) -> Code:
         if self.token not in _held:
             if self.pickled:
-                code = _given(pickle.loads(self.pickled), self.pickled, self.folder)
+                code = given(pickle.loads(self.pickled), self.pickled, self.folder)
             else:
-                code = _import(self.name, self.folder)
+                code = imported(self.name, self.folder)
             if code.source != self.source:
                 raise ImportError("its source is not what the run started with")
             _hold(self.token, code)
@@ -128,16 +118,16 @@ def load(classifier: Classifier, folder: Path, call: Call) -> Plugin:
 
 
 def _load(classifier: Classifier, folder: Path, call: Call) -> Plugin:
-    given = classifier.options
-    options = given if isinstance(given, Mapping) else getattr(given, "model_extra", None) or {}
+    entry = classifier.options
+    options = entry if isinstance(entry, Mapping) else getattr(entry, "model_extra", None) or {}
     pickled = None
     if classifier.target is None:
-        code = _find(classifier.name, folder)
+        code = found(classifier.name, folder)
     else:
-        pickled = _pickle(classifier.target)
-        code = _given(classifier.target, pickled, folder)
+        pickled = to_pickle(classifier.target)
+        code = given(classifier.target, pickled, folder)
     plugin = Plugin(
-        identity=PluginId(name=classifier.name, digest=_hash([code.source.encode(), _text(given)])),
+        identity=PluginId(name=classifier.name, digest=hash_of(code.source.encode(), _text(entry))),
         source=code.source,
         options=dict(sorted(options.items())),
         call=call,
@@ -159,81 +149,13 @@ def _hold(token: str, code: Code) -> None:
     _held[token] = code
 
 
-def _hash(parts: list[bytes]) -> str:
-    return hashlib.blake2b(b"\0".join(parts), digest_size=12).hexdigest()
-
-
 def _text(options: Any) -> bytes:
     """All the options of an entry, the study's too, but the threshold: no call depends on that."""
-
-    def spelt(value: object) -> str:
-        return _hash([_pickle(value)])
-
     pairs = sorted((key, value) for key, value in dict(options or {}).items() if key != "threshold")
     try:
-        return json.dumps(pairs, default=spelt).encode()
+        return json.dumps(pairs, default=lambda value: hash_of(to_pickle(value))).encode()
     except TypeError:  # a mapping whose keys JSON does not take
-        return _pickle(pairs)
-
-
-def _find(name: str, folder: Path) -> Code:
-    module = name.partition(":")[0]
-    if module == "__main__":
-        raise InputError(
-            "workers cannot import __main__; give the function itself as `name`, or move it to a "
-            "file of its own"
-        )
-    if module.endswith(".py") or "/" in module:
-        raise InputError(
-            f"name the module, as in {Path(module).stem}:…, and give its folder as plugin_folder"
-        )
-    try:
-        return _import(name, folder)
-    except (Exception, SystemExit) as error:
-        raise InputError(
-            f"{modules.describe(error)}. Modules are looked for in {folder}, and then among "
-            "installed packages"
-        ) from None
-
-
-def _import(name: str, folder: Path) -> Code:
-    module, _, attribute = name.partition(":")
-    surroundings = modules.Surroundings(folder, module)
-    imported = surroundings.import_module(module)
-    files = [Path(modules.file_of(imported)), *surroundings.files()]
-    with surroundings.entered():
-        target = functools.reduce(getattr, attribute.split("."), imported)
-    source = _hash([file.read_bytes() for file in files if file.is_file()])
-    return Code(target=target, source=source, surroundings=surroundings)
-
-
-def _given(target: object, pickled: bytes, folder: Path) -> Code:
-    surroundings = modules.Surroundings(folder, module=None)
-    return Code(target=target, source=_hash([pickled]), surroundings=surroundings)
-
-
-def _pickle(target: object) -> bytes:
-    """With the user's own modules by value: workers then run this very code, without its files."""
-    import cloudpickle
-
-    registered = cloudpickle.list_registry_pickle_by_value()
-    own = [
-        module
-        for name, module in modules.users_modules().items()
-        if name not in registered and getattr(module, "__name__", None) == name
-    ]
-    for module in own:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        return bytes(cloudpickle.dumps(target))
-    except Exception as error:
-        raise InputError(
-            f"it cannot be sent to workers ({error}); create that object inside the function, or "
-            "put the function in a file and name it as module:function"
-        ) from None
-    finally:
-        for module in own:
-            cloudpickle.unregister_pickle_by_value(module)
+        return to_pickle(pairs)
 
 
 def _keywords(function: Any, call: Call, options: Mapping[str, Any]) -> frozenset[str]:

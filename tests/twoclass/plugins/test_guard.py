@@ -34,6 +34,25 @@ def test_global_draws_repeat_and_no_neighbour_can_move_them(project, two_cpus):
     assert beside.type1[2] == 1
 
 
+@pytest.mark.parametrize(
+    "make", ["np.random.default_rng", "np.random.RandomState", "random.Random"]
+)
+def test_a_generator_of_the_module_repeats_and_still_varies(project, make):
+    project.rules(f"OWN = {make}()\ndef f(train, z):\n return OWN.random() - 0.5")
+    tables = [sparsesim.run(project.config("f"), jobs=1) for _ in range(2)]
+    assert tables[0].equals(tables[1])
+    assert abs(tables[0].type1[0] - 0.5) < 4 * 0.5 / 200**0.5
+
+
+def test_a_generator_of_the_caller_repeats_and_is_not_advanced(project):
+    own = np.random.default_rng()
+    before, config = own.bit_generator.state, project.config(lambda train, z: own.normal())
+    first = sparsesim.run(config, jobs=1)
+    assert own.bit_generator.state == before
+    own.random()
+    assert sparsesim.run(config, jobs=1).equals(first)
+
+
 def test_the_callers_state_is_left_as_it_was(project):
     def state():
         drawn = np.random.get_state()[1].tolist(), random.getstate()  # noqa: NPY002
@@ -137,6 +156,12 @@ def test_the_callers_filters_decide_what_is_shown_but_not_what_is_counted(projec
     assert tables[0].equals(tables[1])
 
 
+def test_a_warning_on_import_reaches_the_caller(project):
+    project.rules("warnings.warn('using a fallback')\nf = base")
+    with pytest.warns(UserWarning, match="using a fallback"):
+        sparsesim.run(project.config("f"), jobs=1)
+
+
 def test_a_module_may_silence_its_own_warnings(project):
     project.rules(
         "\n    warnings.filterwarnings('ignore'), np.seterr(all='raise')" + SHAKY + RANDOM
@@ -155,7 +180,8 @@ def test_a_dry_run_measures_a_plugin(project, monkeypatch, seconds):
     project.rules(f"def f(train, z):\n time.sleep({seconds} * len(z) / 100)\n return 1")
     sizes = list(range(100, 1100, 100))
     project.config("f", grid={"d": sizes}, replicates=20_000)
-    number, unit = re.search(r"time: ([\d.]+) (\w+)", project.run("--dry-run")).groups()
     expected = 2 * 20_000 * seconds * sum(sizes) / 100
-    assert float(number) * {"s": 1, "days": 86400}[unit] == pytest.approx(expected, rel=0.02)
+    for said in (project.run("--dry-run"), project.cli("status", "c.yaml", status=1).stdout):
+        number, unit = re.search(r"Estimated .*: ([\d.]+) (\w+)", said).groups()
+        assert float(number) * {"s": 1, "days": 86400}[unit] == pytest.approx(expected, rel=0.02)
     assert not Path("o.journal").exists()

@@ -1,0 +1,90 @@
+"""A plug-in's code in one process: imported by its name, or given from Python and pickled."""
+
+import functools
+import hashlib
+import warnings
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sparsesim.errors import InputError
+from sparsesim.twoclass.plugins import modules
+from sparsesim.twoclass.plugins.surroundings import Surroundings
+
+
+class Code(NamedTuple):
+    target: Any
+    """The function, class or estimator."""
+    source: str
+    """A hash of the user's files that importing it read, or of its pickle."""
+    surroundings: Surroundings
+
+
+def hash_of(*parts: bytes) -> str:
+    return hashlib.blake2b(b"\0".join(parts), digest_size=12).hexdigest()
+
+
+def imported(name: str, folder: Path) -> Code:
+    """The code of `module:function`, as it is on disk now."""
+    module_name, _, attribute = name.partition(":")
+    surroundings = Surroundings(folder, module_name)
+    module = surroundings.import_module(module_name)
+    with surroundings.entered():
+        target = functools.reduce(getattr, attribute.split("."), module)
+    surroundings.find_generators(target)
+    files = [Path(modules.file_of(module)), *surroundings.files()]
+    source = hash_of(*(file.read_bytes() for file in files if file.is_file()))
+    return Code(target=target, source=source, surroundings=surroundings)
+
+
+def given(target: object, pickled: bytes, folder: Path) -> Code:
+    surroundings = Surroundings(folder, module=None)
+    surroundings.find_generators(target)
+    return Code(target=target, source=hash_of(pickled), surroundings=surroundings)
+
+
+def found(name: str, folder: Path) -> Code:
+    """`imported`, for the user's own process: with its warnings shown, or an `InputError`."""
+    module = name.partition(":")[0]
+    if module == "__main__":
+        raise InputError(
+            "workers cannot import __main__; give the function itself as `name`, or move it to a "
+            "file of its own"
+        )
+    if module.endswith(".py") or "/" in module:
+        raise InputError(
+            f"name the module, as in {Path(module).stem}:…, and give its folder as plugin_folder"
+        )
+    try:
+        code = imported(name, folder)
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"{modules.describe(error)}. Modules are looked for in {folder}, and then among "
+            "installed packages"
+        ) from None
+    for one in code.surroundings.import_warnings:
+        warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)
+    return code
+
+
+def to_pickle(target: object) -> bytes:
+    """With the user's own modules by value: workers then run this very code, without its files."""
+    import cloudpickle
+
+    registered = cloudpickle.list_registry_pickle_by_value()
+    own = [
+        module
+        for name, module in modules.users_modules().items()
+        if name not in registered and getattr(module, "__name__", None) == name
+    ]
+    for module in own:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(target))
+    except Exception as error:
+        raise InputError(
+            f"it cannot be sent to workers ({error}); create that object inside the function, or "
+            "put the function in a file and name it as module:function"
+        ) from None
+    finally:
+        for module in own:
+            cloudpickle.unregister_pickle_by_value(module)

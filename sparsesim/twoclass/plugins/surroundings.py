@@ -1,0 +1,165 @@
+"""Importing a user's code as it is on disk now, and keeping it from disturbing the process.
+
+Python imports a module once, so a second run in one process would miss an edit. So each plug-in
+has its own copies of the user's modules, new in each run. Libraries are shared: they are slow to
+import, and compiled ones cannot be imported twice.
+"""
+
+import importlib
+import inspect
+import random
+import sys
+import threading
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from sparsesim.twoclass.plugins.modules import file_of, package_of, users_modules
+
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+
+_turn = threading.RLock()
+"""The threads of a Dask worker share the global random states, so they take turns."""
+_libraries: dict[str, tuple[int, int] | None] = {}
+"""The library modules that plug-ins have imported, with the `_stamp` that each had then."""
+
+
+def _stamp(module: object) -> tuple[int, int] | None:
+    try:
+        status = Path(file_of(module)).stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
+def _seed(generator: Any, seed: int) -> None:
+    """`generator` is one of `_GENERATORS`."""
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = type(generator.bit_generator)(seed).state
+    else:
+        generator.seed(seed)
+
+
+def _restore_later(generator: Any, stack: ExitStack) -> None:
+    """`generator` is one of `_GENERATORS`, or the module `np.random` or `random`."""
+    if isinstance(generator, np.random.Generator):
+        stack.callback(setattr, generator.bit_generator, "state", generator.bit_generator.state)
+    elif hasattr(generator, "getstate"):
+        stack.callback(generator.setstate, generator.getstate())
+    else:
+        stack.callback(generator.set_state, generator.get_state(legacy=False))
+
+
+def _forget_edited_libraries() -> None:
+    """So that an installed package of the user's is read again once it has changed."""
+    edited = {
+        package_of(name)
+        for name, stamp in _libraries.items()
+        if name in sys.modules and _stamp(sys.modules[name]) != stamp
+    }
+    for name in users_modules(*edited) if edited else ():
+        if package_of(name) in edited:
+            del sys.modules[name]
+    importlib.invalidate_caches()
+
+
+class Surroundings:
+    """The process-wide state that one plug-in sees, which is put in place while it runs.
+
+    `module` is the one that it is named by, or None for an object given from Python.
+    """
+
+    def __init__(self, folder: Path, module: str | None) -> None:
+        self._packages = [package_of(module)] if module else []
+        self._paths = [str(folder)]
+        with _turn:
+            if module:
+                _forget_edited_libraries()
+            self._names = set(users_modules(*self._packages) if module else ())
+        self.modules: dict[str, ModuleType] = {}
+        """Its own copies of the user's modules that it has imported."""
+        self.filters: list[Any] = []
+        """The warning filters that its module set."""
+        self.float_errors: Any = {"all": "warn", "under": "ignore"}
+        """NumPy's handling of them, as its module left it."""
+        self.import_warnings: list[warnings.WarningMessage] = []
+        self._generators: dict[int, Any] = {}
+        """Those that its code keeps in variables, by a checksum of the variable's name."""
+
+    def import_module(self, name: str) -> ModuleType:
+        """Import it, and keep the settings that it makes for itself."""
+        with (
+            self.entered(),
+            warnings.catch_warnings(record=True) as caught,
+            np.errstate(**self.float_errors),
+        ):
+            warnings.resetwarnings()
+            self.seed(0)
+            path = sys.path.copy()
+            module = importlib.import_module(name)
+            self._paths[:0] = [one for one in sys.path if one not in path]
+            self.filters = [one for one in warnings.filters if one[0] in ("ignore", "error")]
+            self.float_errors, self.import_warnings = np.geterr(), caught
+        return module
+
+    def find_generators(self, target: Any) -> None:
+        """Look in its modules and, for a function, among the variables that it can see."""
+        variables = [getattr(self.modules[name], "__dict__", {}) for name in sorted(self.modules)]
+        if inspect.isfunction(target):
+            with suppress(ValueError):  # a variable of its closure has no value yet
+                variables += target.__globals__, dict(inspect.getclosurevars(target).nonlocals)
+        self._generators = {
+            zlib.crc32(name.encode()): value
+            for scope in variables
+            for name, value in scope.items()
+            # A notebook's `_` and `_7` are other names for what a cell has shown.
+            if type(value) in _GENERATORS and name.strip("_0123456789")
+        }
+
+    def seed(self, seed: int) -> None:
+        """Seed every source of random numbers that outlasts a call; `seed` is below 2³²."""
+        np.random.seed(seed)  # noqa: NPY002
+        random.seed(seed)
+        for name, generator in self._generators.items():
+            _seed(generator, seed ^ name)
+
+    def files(self) -> list[Path]:
+        """Those of its modules that are in its own package, or in a folder that it imports from."""
+        folders, files = [Path(one).resolve() for one in self._paths], []
+        for name in sorted(self.modules):
+            file, package = Path(file_of(self.modules[name])).resolve(), package_of(name)
+            near = any(file.parent == one or one / package in file.parents for one in folders)
+            if near or package in self._packages:
+                files.append(file)
+        return files
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        """Afterwards the caller has its own modules, path and random states again."""
+        with _turn, ExitStack() as stack:
+            for generator in (np.random, random, *self._generators.values()):
+                _restore_later(generator, stack)
+            callers, path = self._take_modules(), sys.path.copy()
+            sys.modules.update(self.modules)
+            sys.path[:0] = self._paths
+            before = set(sys.modules)
+            # Cached bytecode would hide an edit made within the second.
+            writes, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+            try:
+                yield
+            finally:
+                if new := sys.modules.keys() - before:
+                    self._names |= new & users_modules(*self._packages).keys()
+                    _libraries.update({one: _stamp(sys.modules[one]) for one in new - self._names})
+                self.modules = self._take_modules()
+                sys.modules.update(callers)
+                sys.path[:], sys.dont_write_bytecode = path, writes
+
+    def _take_modules(self) -> dict[str, ModuleType]:
+        return {name: sys.modules.pop(name) for name in self._names if name in sys.modules}
