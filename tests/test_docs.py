@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -18,6 +19,8 @@ BLOCK = re.compile(
     r"(?:\n\n```text\n(?P<shown>.*?)^```)?",
     re.DOTALL | re.MULTILINE,
 )
+SAME_STREAMS = np.__version__.startswith("2.4.")
+"""The manual shows what this NumPy draws. With another, only the words are compared."""
 RUNNERS = {"sh": ["bash", "-e", "-c"], "python": [sys.executable, "-c"]}
 
 
@@ -25,8 +28,10 @@ def blocks(page):
     return list(BLOCK.finditer(page.read_text(encoding="utf-8")))
 
 
-def shows(shown, printed):
+def shows(shown, printed, numbers=True):
     """Whether the lines shown are those printed. A line `...` stands for any lines."""
+    if not numbers:
+        shown, printed = (re.sub(r"-?\d[\d.,]*|--+|[ *]", "", text) for text in (shown, printed))
     lines = (
         r"(?:.*\n)*" if line.strip() == "..." else re.escape(line.rstrip()) + r" *\n"
         for line in shown.splitlines()
@@ -38,6 +43,8 @@ def test_what_is_shown_must_be_what_is_printed():
     assert shows("a\n...\nd\n", "a \nb\nc\nd\n")
     assert not shows("a\nd\n", "a\nb\nd\n")
     assert not shows("0.12\n", "0.13\n")
+    assert shows("a 0.12\n", "a 0.13\n", numbers=False)
+    assert not shows("a 0.12\n", "b 0.12\n", numbers=False)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +76,9 @@ def test_examples_run_and_print_what_is_shown(page, tmp_path):
                 text=True,
             )
             assert done.returncode == 0, f"{code}\n{done.stderr}"
-            assert shown is None or shows(shown, done.stdout), f"{code}\n{done.stdout}"
+            assert shown is None or shows(shown, done.stdout, SAME_STREAMS), (
+                f"{code}\n{done.stdout}"
+            )
 
 
 def anchors(page):

@@ -40,7 +40,7 @@ def flag_defaults(flagged: Mapping[str, Any], goal: Goal | None) -> dict[str, An
 
 
 def _phase_diagram_rules(flagged: Mapping[str, Any]) -> list[str]:
-    """The rules that the theorems say reach the boundary at this m. Others would seem to miss it."""
+    """The rules that the theorems cover at this m. Others would seem to refute them."""
     sizes = _numbers(flagged, "m")
     other_noise = str(flagged.get("noise", "gaussian")).lower() not in ("gaussian", "normal")
     rules = ["linear"] if min(_numbers(flagged, "beta")) <= 0.5 else []
