@@ -16,11 +16,11 @@ def _number(row: TableRow, column: str) -> float | None:
 
 
 def _percent(share: float) -> str:
-    """To two digits of the distance from 0 or 100, so that neither is claimed by rounding."""
+    """To one decimal, or two digits of the distance from 0 or 100 if that takes more."""
     nearest = min(share, 1 - share)
     if nearest < 1e-5:
         return "under 0.001%" if share < 0.5 else "over 99.999%"
-    decimals = max(0, -1 - math.floor(math.log10(nearest) + 1e-9))
+    decimals = max(1, -1 - math.floor(math.log10(nearest) + 1e-9))
     return f"{round(100 * share, decimals):g}%"
 
 

@@ -1,0 +1,161 @@
+"""The study as users meet it: defaults, their own classifiers, `solve`, and mistakes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+from sparsesim.errors import InputError
+from sparsesim.two_sample.sentence import sentence
+
+EXAMPLE = {"d": 20_000, "k": 50, "effect_size": 0.8}
+SMALL = {"d": 40, "n": 8, "k": 8, "effect_size": 1}
+
+
+def test_default_centre_treats_unequal_groups_fairly(run):
+    rules = ["hct", "empirical_bayes", {"name": "hct", "centre": "midpoint", "label": "midpoint"}]
+    table = run(EXAMPLE | {"n1": 20, "n2": 80}, rules)
+    assert table.loc["hct", "max_risk"] < 0.16
+    assert table.loc["empirical_bayes", "max_risk"] < 0.11
+    assert table.loc["midpoint", "max_risk"] > 0.3
+
+
+def test_prior_moves_the_cutoff_to_a_lower_risk(run):
+    rules = ["empirical_bayes", {"name": "empirical_bayes", "threshold": 0, "label": "blind"}]
+    table = run(EXAMPLE | {"n": 25}, rules, prior=0.9, compare_with="blind")
+    assert table.loc["empirical_bayes", "difference_high"] < -0.05
+
+
+def test_a_row_does_not_depend_on_the_other_classifiers(run):
+    for cell in (EXAMPLE | {"n": 20}, SMALL | {"noise": "t(df=5)"}):
+        alone, together = run(cell, ["hct"], replicates=50), run(cell, replicates=50)
+        assert alone.loc["hct", "bayes_risk"] == together.loc["hct", "bayes_risk"]
+
+
+def test_half_width_stops_early(run):
+    row = run(EXAMPLE | {"n": 30}, ["hct"], half_width=0.005, replicates=50_000).iloc[0]
+    assert row["replicates"] < 5000
+    assert row["max_risk_high"] - row["max_risk_low"] <= 0.01
+
+
+def top_thirty(scores):
+    return scores.rank <= 30
+
+
+def mostly_upward(scores):
+    return (scores.z > 1) * 1.0 - (scores.z < -2.5)
+
+
+def by_quantile(scores):
+    return scores.z > np.quantile(scores.z, 0.99)
+
+
+def test_own_weight_rule_equals_the_built_in_one(run):
+    rules = ["top_k", {"name": top_thirty, "input": "z_scores"}]
+    table = run(EXAMPLE | {"n1": 20, "n2": 40}, rules, compare_with="top_k", replicates=100)
+    assert table["engine"].tolist() == ["reduced"] * 2
+    assert table.loc["top_thirty", "difference"] == pytest.approx(0, abs=1e-12)
+
+
+def test_own_weight_rule_sees_both_signs_in_the_bins(run, agree):
+    cell = {"d": 1000, "n": 5, "k": 200, "effect_size": 0.4, "effects": "positive"}
+    rules = [{"name": mostly_upward, "input": "z_scores"}]
+    direct, reduced = (run(cell, rules, engine=one).iloc[0] for one in ("direct", "reduced"))
+    for name in ("bayes_risk", "selected", "true_selected"):
+        agree(reduced, name, direct[name], (direct[f"{name}_high"] - direct[name]) / 2)
+
+
+def test_a_rule_that_ignores_count_is_refused_on_bins(run):
+    with pytest.raises(InputError, match=r"ignores scores\.count"):
+        run(EXAMPLE | {"n": 20}, [{"name": by_quantile, "input": "z_scores"}])
+
+
+def test_exact_errors_of_a_linear_estimator_agree_with_test_points(run):
+    """In a pipeline the same classifier is not known to be linear."""
+    hidden = {"name": make_pipeline(LinearSVC(C=0.1)), "label": "hidden"}
+    rules = [{"name": "sklearn.svm:LinearSVC", "C": 0.1, "label": "svm"}, hidden, "hct"]
+    cell = SMALL | {"sd_spread": 0.7, "correlation": "ar1(rho=0.5)"}
+    table = run(cell, rules, compare_with="svm", replicates=150)
+    assert table["paired"].all()
+    assert table.loc["hidden", "difference"] == pytest.approx(0, abs=0.01)  # 4 standard errors
+    assert table.loc["hidden", "auc"] == pytest.approx(table.loc["svm", "auc"], abs=0.01)
+    assert table.loc["svm", "selected"] == 40
+    assert pd.isna(table.loc["hidden", "selected"])
+
+
+class Fussy(ClassifierMixin, BaseEstimator):
+    def __init__(self, threshold="unset"):
+        self.threshold = threshold
+
+    def fit(self, X, y):
+        raise ValueError(f"no fit at {self.threshold}")
+
+    def predict(self, X):
+        return np.zeros(len(X))
+
+
+def test_a_failing_estimator_fails_its_own_row(run):
+    with pytest.warns(UserWarning, match="failed"):
+        table = run(SMALL, ["hct", {"name": Fussy, "threshold": "mean"}], replicates=5)
+    assert "no fit at mean" in table.loc["Fussy", "note"]
+    assert table.loc["Fussy", "options"] == "threshold=mean"
+    assert 0 < table.loc["hct", "bayes_risk"] < 0.5
+
+
+def test_solve_plans_the_example(cli):
+    flags = ("--for", "n", "--d", 20_000, "--k", 50, "--effect-size", 0.8)
+    said = cli("solve", "--study", "two_sample", *flags, "-j", 1, "-o", "plan.csv").stdout
+    table = pd.read_csv("plan.csv").set_index("classifier")
+    assert table.loc[["hct", "empirical_bayes"], "n"].tolist() == pytest.approx([36, 30], abs=1)
+    assert table["oracle_risk"].tolist() == pytest.approx([stats.norm.sf(0.4 * 50**0.5)] * 4)
+    said, n = " ".join(said.split()), table.loc["hct", "n"]
+    assert f"hct needs {n:.0f} samples in each group ({2 * n:.0f} in all)" in said
+    assert "any sample size could give is 0.23%" in said
+    assert "20,000 independent features" in said
+
+
+def test_solve_with_a_ratio_finds_where_the_risk_crosses(run):
+    row = run(EXAMPLE | {"ratio": 3}, ["hct"], solve={"for": "n"}).iloc[0]
+    assert (row["n1"], row["n2"], row["n_total"]) == (row["n"], 3 * row["n"], 4 * row["n"])
+    assert f"{row['n']:.0f} controls and {row['n2']:.0f} cases" in sentence(row)
+    around = run(EXAMPLE | {"ratio": 3, "n": [row["n_low"] - 1, row["n_high"]]}, ["hct"], seed=1)
+    assert around["bayes_risk_high"].iloc[0] > 0.1 > around["bayes_risk_low"].iloc[1]
+
+
+def test_solve_for_the_oracles_effect_size(run):
+    row = run({"d": 1e9, "k": 100, "n": 10}, ["oracle"], solve={"for": "signal"}).iloc[0]
+    exact = 2 * stats.norm.isf(0.1) / 10
+    assert row["effect_size_low"] <= exact <= row["effect_size_high"]
+    assert row["effect_size"] == pytest.approx(exact, rel=1e-3)
+
+
+def test_solve_says_when_no_sample_size_is_enough(run):
+    row = run(EXAMPLE | {"k": 4, "effect_size": 1}, ["hct"], solve={"for": "n"}).iloc[0]
+    assert (row["crossing"], row["oracle_reaches"]) == ("none", False)
+    assert "does not reach" in sentence(row)
+    assert "could give is 15.9%" in sentence(row)
+
+
+@pytest.mark.parametrize(
+    ("cell", "top", "message"),
+    [
+        ({}, {}, "give n, or both n1 and n2"),
+        ({"n1": 5}, {}, "give n, or both n1 and n2"),
+        ({"n": 5, "n2": 5}, {}, "both set a group's size"),
+        ({"n": 5, "ratio": 0.1}, {}, "makes n2 = 1"),
+        ({"n": 5, "k": 30_000}, {}, "exceeds d"),
+        ({"n": 5, "beta": 0.5}, {}, "either k"),
+        ({"n": 5, "noise": "t(df=2)"}, {}, "df"),
+        ({"n": 5, "correlation": "ar1(rho=1)"}, {}, "rho"),
+        ({"n": 5, "noise": "laplace"}, {"engine": "reduced"}, "cannot serve laplace noise"),
+        ({"n": 2}, {"engine": "reduced"}, "fewer than 6 samples"),
+        ({"n": 5, "d": 1e9, "correlation": "ar1(rho=0.5)"}, {}, "lower d"),
+        ({"n": 5}, {"solve": {"for": "n"}}, "leave it out"),
+    ],
+)
+def test_mistakes_name_their_remedy(run, cell, top, message):
+    with pytest.raises(InputError, match=message):
+        run(EXAMPLE | cell, **top)
