@@ -19,7 +19,7 @@ def run():
 
 @pytest.fixture
 def agree():
-    """Asserts that a row's mean is within 4 standard errors of another, whose own error is given."""
+    """Asserts that a row's mean is within 4 standard errors of one whose error is given."""
 
     def check(row, column, expected, error=0.0):
         own = (row[f"{column}_high"] - row[f"{column}_low"]) / 3.92

@@ -39,7 +39,7 @@ def test_intervals_cover(population, n):
     for index in rng.integers(len(own.risk), size=(500, n)):
         tally = Pair(JUDGE, JUDGE, 0.5).tally(some(own, index), some(other, index))
         risks = tally.own.risks(n, 0.5)
-        intervals = risks.bayes_risk, risks.max_risk, tally.differences.interval(n, 0.5)
+        intervals = risks.bayes_risk, risks.max_risk, tally.differences.interval(n)
         covered.append(
             [i.low <= truth <= i.high for i, truth in zip(intervals, truths, strict=True)]
         )
