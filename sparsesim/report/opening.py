@@ -45,7 +45,8 @@ def read_table(source: Source, where: Where = None) -> Table:
     table = select(table, where)
     for column in ("study", "solve_for"):
         values = table.text(column)
-        if (other := values != values[0]).any():
+        others = [value for value in set(values) if value.lower() != values[0].lower()]
+        if (other := np.isin(values, others)).any():
             fault = f"{column} is {values[other][0]!r} after {values[0]!r}"
             raise table.refusal(other, f"{fault}; keep one header and one kind of table in a file")
     presentation = _presentation(table.text("study")[0].lower())

@@ -98,7 +98,8 @@ def _draw(
     missing = np.pad(np.isnan(middle), 1, constant_values=True)
     alone = ~missing[1:-1] & ((missing[:-2] & missing[2:]) | (not joined))
     if joined:
-        axes.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
+        wide = np.mean(high - low > 0.05 * (top - bottom)) > 0.5  # such bands pile up, so are faint
+        axes.fill_between(x, low, high, color=style["color"], alpha=0.07 if wide else 0.2, lw=0)
     axes.vlines(x[alone], low[alone], high[alone], color=style["color"], linewidth=1)
     (line,) = axes.plot(x, middle, **style)
     if not joined:
