@@ -1,8 +1,8 @@
 """The prior over sparsity and strength. It depends on d and m alone.
 
 A component says that each coordinate carries the signal a with chance p. One that is too weak to
-classify leaves L near 1 and makes the decision a coin toss. So each a starts at the p that gives
-a risk of about 10%, and goes on to a few multiples of that p.
+classify leaves L near 1 and makes the decision a coin toss. So the prior lives on the *front*, 5%
+in a beyond where the Bayes floor reaches a risk of 10%, with a thin tail of denser components.
 """
 
 import math
@@ -14,10 +14,11 @@ from scipy.special import exprel, logit, logsumexp
 from sparsesim.noise import Array
 from sparsesim.sparse.model import top_level
 
-_SEPARATION = 2.8
-"""Of the weakest components. Two normal laws that lie 2.56 apart give a risk of 10%."""
-_MULTIPLES = np.array([1.0, 1.35, 1.9, 2.9, 5.0, 12.0])
-_MULTIPLE_WEIGHTS = np.array([1.0, 0.3, 0.1, 0.03, 0.01, 0.003])
+_MARGIN = 1.05
+_SEPARATION = 2.563  # two normal laws this far apart give a risk of 10%
+_MULTIPLES = np.array([1.0, 1.4, 2.0, 3.0, 5.0, 12.0])  # of the front's p
+_MULTIPLE_WEIGHTS = np.append(1.0, 0.08 / _MULTIPLES[1:] ** 2)
+_DENSE_BETA = 0.3  # the densest signals that the weights favour
 _FEWEST = 2.0  # signal coordinates that a component expects
 _DENSEST = 0.9
 _STRONGEST = 12.0  # one coordinate with this a gives a risk of 1e-9
@@ -34,37 +35,68 @@ class Prior(NamedTuple):
 
 def default_prior(d: float, m: float) -> Prior:
     """The components for d coordinates and m training rows. Their weights sum to 1."""
-    mu = _strengths(d, m)
+    mu, dense_end = _strengths(d, m)
     a = mu / math.sqrt(m)
-    p = _least_chance(d, m, a)[:, None] * _MULTIPLES
+    front = _front(d, m, a / _MARGIN)
+    p = front[:, None] * _MULTIPLES
+    log_weight = _front_log_weights(d, m, front, a, dense_end)[:, None] + np.log(_MULTIPLE_WEIGHTS)
     # Where the training sample shows the support plainly, p has no bearing on the decision.
     useful = (p < _DENSEST) & (mu < 2 * top_level(d) + 4)[:, None]
     useful[:, 0] = True
-    strength, multiple = np.nonzero(useful)
-    weight = _MULTIPLE_WEIGHTS[multiple] / (1 + np.minimum(mu, 4.0) ** 2)[strength]
-    return Prior(p=p[useful], a=a[strength], log_weight=np.log(weight / weight.sum()))
+    return Prior(
+        p=p[useful],
+        a=np.repeat(a, useful.sum(axis=1)),
+        log_weight=log_weight[useful] - logsumexp(log_weight[useful]),
+    )
 
 
-def _strengths(d: float, m: float) -> Array:
-    """The values of μ = a√m, the mean of SY on the support.
+def _strengths(d: float, m: float) -> tuple[Array, int]:
+    """The values of μ = a√m, the mean of SY on the support, and which is the front's at β = 0.3.
 
-    Below 0.1 only the product pμ matters, so that value stands for all the smaller ones.
+    Below 0.02 only the product pμ matters, so that value stands for all the smaller ones. Above
+    the noise the training sample tells a precisely, and the steps are finer to make use of that.
     """
-    mu = [max(0.1, _SEPARATION * math.sqrt(m / d))]
+    mu = [max(0.02, _SEPARATION * math.sqrt(m / d))]
     last = max(_STRONGEST * math.sqrt(m), 2 * top_level(d))
-    ratio = max(1.22, (last / mu[0]) ** (1 / _MOST_STRENGTHS))
+    fine = max(1.13, (last / max(mu[0], 100.0)) ** (1 / _MOST_STRENGTHS))
     while mu[-1] < last:
-        mu.append(max(mu[-1] + 0.25, mu[-1] * (ratio if mu[-1] > 100 else 1.22)))
-    return np.array(mu)
+        ratio = 1.22 if mu[-1] < top_level(d) else 1.13 if mu[-1] < 100 else fine
+        mu.append(max(mu[-1] + 0.2, mu[-1] * ratio))
+    dense = max(mu[0], _SEPARATION * math.sqrt(m) * d ** (_DENSE_BETA - 0.5))
+    nearest = int(np.abs(np.array(mu) - dense).argmin())
+    if dense < 1:
+        mu[nearest] = dense
+    return np.array(mu), nearest
 
 
-def _least_chance(d: float, m: float, a: Array) -> Array:
-    """For each a, the p whose separation is `_SEPARATION`."""
+def _front_log_weights(d: float, m: float, p: Array, a: Array, dense_end: int) -> Array:
+    """Most weight goes where the margin buys least, which evens out the risk along the front.
+
+    The margin multiplies S by 1.05 to the power `elasticity`, which is 1 for dense signals and
+    about μ² for sparse ones. The constants were fitted to keep the worst risk low at m = 1.
+    """
+    before, after = (log_squared_separation(d, m, np.log(p), one) for one in (a / _MARGIN, a))
+    elasticity = np.maximum((after - before) / (2 * math.log(_MARGIN)), 1.0)
+    past_front = np.maximum(before - _log_needed(a / _MARGIN), 0.0)  # where `_FEWEST` holds p up
+    log_weights: Array = -2 / 3 * np.log(elasticity) ** 2 - 3.5 * past_front
+    log_weights[dense_end] += 1.25
+    log_weights[:dense_end] -= 1.5
+    return log_weights
+
+
+def _front(d: float, m: float, a: Array) -> Array:
+    """For each a, about the p at which the Bayes floor is 10%."""
     log_p = np.full(len(a), -math.log(d) / 2)
     for _ in range(12):  # log S² has a slope from 1 to 2 in log p, so each step gains threefold
-        log_p += (2 * math.log(_SEPARATION) - log_squared_separation(d, m, log_p, a)) / 1.5
+        log_p += (_log_needed(a) - log_squared_separation(d, m, log_p, a)) / 1.5
         log_p = np.minimum(np.maximum(log_p, math.log(_FEWEST / d)), math.log(_DENSEST))
     return np.exp(log_p)
+
+
+def _log_needed(a: Array) -> Array:
+    """The log S² for a risk of 10%. At large a few coordinates decide, and it takes up to double."""
+    needed: Array = np.log(_SEPARATION**2 * (1 + np.minimum(a, 3.3) ** 2 / 10))
+    return needed
 
 
 def log_squared_separation(d: float, m: float, log_p: Array, a: Array) -> Array:
