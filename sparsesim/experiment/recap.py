@@ -23,7 +23,7 @@ def duration(seconds: float) -> str:
 
 def contents(plan: Plan) -> str:
     """The number of rows, and how many each engine serves."""
-    engines = Counter(entry.row.columns.get("engine") for entry in plan.entries)
+    engines = Counter(entry.heading.get("engine") for entry in plan.entries)
     parts = ", ".join(f"{count:,} {engine}" for engine, count in engines.items() if engine)
     return counted(len(plan.entries), "row") + (f" ({parts})" if parts else "")
 
@@ -62,7 +62,7 @@ def _notes(entries: Iterable[Entry]) -> Iterator[tuple[str, str, dict[str, int]]
     """For each row with a note: its classifier, the note, and the warnings that ended it."""
     for entry in entries:
         if note := (entry.result or {}).get("note"):
-            yield str(entry.row.columns.get("classifier") or ""), *warned.split_note(str(note))
+            yield str(entry.heading.get("classifier") or ""), *warned.split_note(str(note))
 
 
 def _condensed(entries: Iterable[Entry]) -> list[str]:

@@ -84,7 +84,7 @@ class Block:
             return {
                 name: Outcome(
                     tally=self._located(tally) if isinstance(tally, Failure) else _plain(tally),
-                    traces={one: traces[one] for one in plugins_in(scorer.key) if one in traces},
+                    traces=_own(traces, scorer) if traces else {},
                     seconds=time.perf_counter() - started,
                 )
                 for (name, scorer), tally in zip(self.scorers.items(), tallies, strict=True)
@@ -103,6 +103,10 @@ class Block:
         where = f"{'pilot ' * self.pilot}replicate {number}"
         under = "" if failure.hypothesis is None else f" under H{failure.hypothesis}"
         return failure._replace(reason=f"{failure.reason} in {where}{under}")
+
+
+def _own(traces: dict[PluginId, Trace], scorer: Scorer[Any]) -> dict[PluginId, Trace]:
+    return {plugin: traces[plugin] for plugin in plugins_in(scorer.key) if plugin in traces}
 
 
 def _plain(tally: Any) -> Any:

@@ -54,16 +54,14 @@ class Request:
     scorer: Scorer[Any]
     name: str
     """The digest of the scorer's key."""
+    plugins: list[PluginId]
+    """Those that the scorer calls."""
     replicates: int
     pilot: bool
     least_needed: float = math.inf
     """Where the row may stop early, a low guess at the replicates that it will take."""
     reached: int = 0
     """The replicates that `finished` has yielded."""
-
-    @property
-    def plugins(self) -> list[PluginId]:
-        return plugins_in(self.scorer.key)
 
     def block(self, index: int, size: int, limit: Limit | None = None) -> Block:
         return Block(
@@ -164,20 +162,27 @@ class RowLedger:
         shortfall: Callable[[Total[AnyTally]], float] | None = None,
     ) -> Total[AnyTally]:
         self.asked += 1
-        question = self.asked, sampler.key, scorer.key, replicates
+        keys = sampler.key, scorer.key
+        question = self.asked, *keys, replicates
         if question not in self.totals:
-            request = self._request(sampler, scorer, replicates, pilot=False)
+            request = self._request(sampler, scorer, keys, replicates, pilot=False)
             self.totals[question] = request.total(shortfall)
         return self.totals[question]
 
     def pilot(self, sampler: Sampler, scorer: Scorer[AnyTally], replicates: int) -> list[AnyTally]:
-        request = self._request(sampler, scorer, replicates, pilot=True)
+        request = self._request(sampler, scorer, (sampler.key, scorer.key), replicates, pilot=True)
         return [scorer.read(tally) for _, tally in request.finished()]
 
     def _request(
-        self, sampler: Sampler, scorer: Scorer[Any], replicates: int, pilot: bool
+        self,
+        sampler: Sampler,
+        scorer: Scorer[Any],
+        keys: tuple[str, str],
+        replicates: int,
+        pilot: bool,
     ) -> Request:
-        key, name, tallies = sampler.key, digest(scorer.key), self.tallies
+        """`keys` are the sampler's and the scorer's, which are too slow to spell twice."""
+        key, name, tallies = keys[0], digest(keys[1]), self.tallies
         self.first_sampler = self.first_sampler or key
         stream = stream_of(key, None if pilot else self.seed)
         tallies.asked.add(stream)
@@ -187,6 +192,7 @@ class RowLedger:
             stream=stream,
             scorer=scorer,
             name=name,
+            plugins=plugins_in(keys[1]),
             replicates=replicates,
             pilot=pilot,
         )

@@ -29,6 +29,18 @@ class Entry:
     failed: bool = False
     waiting_for: Request | None = None
     """What it lacked when it was last asked."""
+    _heading: Columns | None = None
+
+    def columns(self) -> Columns:
+        """The row's, which it builds anew each time."""
+        columns = self.row.columns
+        self._heading = {name: columns.get(name) for name in ("classifier", "engine")}
+        return columns
+
+    @property
+    def heading(self) -> Columns:
+        """The two columns by which messages sort rows."""
+        return self._heading or self.columns()
 
     def ask(self) -> Request | None:
         """What the row is waiting for, or None when it has its result."""
@@ -156,7 +168,7 @@ class Plan:
             raise IncompleteError(f"{self.unfinished:,} rows are unfinished; no table was written")
         for entry in self.entries:
             record: Columns = {"study": self.config.name, "seed": self.config.seed}
-            record |= entry.row.columns
+            record |= entry.columns()
             record |= entry.result or {}
             record["note"] = record.pop("note", None)
             record["keys"] = " ".join(entry.row.keys)
