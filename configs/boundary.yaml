@@ -7,4 +7,4 @@ grid:
   m: 1
   beta: [0.6, 0.7, 0.8]
   support: bernoulli
-classifiers: [likelihood_ratio, mixture, adaptive]
+classifiers: [mixture, adaptive, likelihood_ratio]

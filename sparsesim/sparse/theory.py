@@ -49,4 +49,6 @@ def power_boundary(d: float, m: float, k: float, beta: float, gaussian: bool) ->
     One cell lies on many paths to d = ∞. Holding m fixed and taking it as a power of d give
     boundaries that are far apart when m is large: 0.45 and 0.74 for m = 1e30, d = 1e100, β = 0.6.
     """
-    return boundary(d, m, k, beta, math.log(m) / math.log(d), gaussian) if m < d else None
+    if m >= d or not (gaussian or m >= 10 * math.log(d)):
+        return None
+    return boundary(d, m, k, beta, math.log(m) / math.log(d), gaussian)
