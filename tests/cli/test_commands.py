@@ -129,7 +129,7 @@ def test_sweep_fills_in_what_flags_leave_out(cli, flags, keys):
         (("--replicates", "2.000"), "'2.000' is ambiguous"),
         (("--x1", "0.1:2:10"), "'0.1:2:10' is ambiguous"),
         (("--x1", "0.1:0.1:2"), "'0.1:0.1:2' is ambiguous"),
-        (("--compare-with", "lineal"), "did you mean 'linear'?"),
+        (("--classifier", "linear", "--compare-with", "lineal"), "did you mean 'linear'?"),
         (("--study", "spikd"), "did you mean 'spiked'?"),
         (("--n1", "5"), "the sparse study has no flag --n1"),
         (("--beta", "0.6:0.9"), "start:stop:step"),

@@ -13,7 +13,8 @@ SCRIPT = """
 export SBATCH_PARTITION=absent SBATCH_TIMELIMIT=9 SBATCH_ARRAY_INX=5-7
 "$0" -m sparsesim submit "$1/c.yaml" -o "$1/out.csv" --shards 2 --seed 3 --time 5 --mem 500M \
     --partition test --cpus 1 --throttle 1 --sbatch=--quiet --sbatch "--comment='two words'" &&
-squeue --noheader --format='%j|%k|%l|%m|%E|%K' &&
+squeue --noheader --format='%j|%k|%l|%m|%E' &&
+scontrol show job | grep -o 'ArrayTaskThrottle=[0-9]*' &&
 while [ -n "$(squeue --noheader)" ]; do sleep 0.2; done
 """
 
@@ -40,7 +41,7 @@ def test_an_array_on_a_real_slurm_gives_the_same_bytes(cli):
     assert done.returncode == 0, done.stderr
     assert "sparsesim|two words|5:00|500M|" in done.stdout
     assert "sparsesim-merge|two words|5:00|500M|afterany:" in done.stdout
-    assert "%1\n" in done.stdout
+    assert "ArrayTaskThrottle=1" in done.stdout
     assert sorted(name[:7] for name in logs) == ["merge-2", "shard-0", "shard-1"], logs
     cli("run", folder / "c.yaml", "--seed", 3, "-o", "whole.csv")
     assert (folder / "out.csv").read_bytes() == Path("whole.csv").read_bytes()
