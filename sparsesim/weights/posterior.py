@@ -80,7 +80,7 @@ class _Grid(NamedTuple):
     log_ratios: Array
     """Each cell's log likelihood ratio against the null, of shape (cells, points)."""
     offsets: Array
-    """The log likelihood ratio of a histogram with no surplus, of shape (points,)."""
+    """The log posterior, given a histogram with no surplus. The prior goes as 1/(1 + μ)."""
     means: Array
     """The posterior mean at each knot, over the knot if two-sided; of shape (points, knots)."""
 
@@ -101,6 +101,7 @@ def _grid(d: float, two_sided: bool, rung: int) -> _Grid:
     # Σ null·relative is 0. Taking it out term by term keeps the precision at any d.
     small = np.clip(relative, -1e-4, 1e-4)
     remainder = np.where(small == relative, small**2 * (small / 3 - 0.5), log_ratios - relative)
+    offsets = remainder @ null - np.log1p(mu)
 
     x, mu = cells.knots, mu[:, None]
     log_odds = np.log(share) - np.log1p(-share) + mu * x - mu**2 / 2
@@ -109,7 +110,7 @@ def _grid(d: float, two_sided: bool, rung: int) -> _Grid:
     means = mu / (1 + np.exp(np.minimum(-log_odds, 650.0)))
     if two_sided:
         means *= np.tanh(mu * x) / x
-    return _Grid(log_ratios=log_ratios.T.copy(), offsets=remainder @ null, means=means)
+    return _Grid(log_ratios=log_ratios.T.copy(), offsets=offsets, means=means)
 
 
 def _surplus(scores: "ZScores", cells: _Cells, chances: Array) -> Array:

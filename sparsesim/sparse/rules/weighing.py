@@ -23,6 +23,8 @@ from sparsesim.weights.own import own_weights
 
 _LARGEST_MEAN = 8.0
 """The cut-off trusts no larger M. It is then 4, and errs once in 30,000 times under H0."""
+_HIDDEN_MEAN = 1.9
+"""m rows can hide an M of this over √m, and too low a cut-off costs more than too high a one."""
 
 
 class Direction(NamedTuple):
@@ -55,7 +57,8 @@ class Direction(NamedTuple):
     def default_cutoff(self, log_prior_odds: float) -> Array:
         mean = np.vecdot(self.on_effects * self.scores.count, self.scores.effects)
         mean = np.clip(mean, 1e-9, _LARGEST_MEAN)
-        cutoff: Array = mean / 2 + log_prior_odds / mean
+        raised = np.maximum(mean, _HIDDEN_MEAN / self.scores.scale)
+        cutoff: Array = raised / 2 + log_prior_odds / (raised if log_prior_odds > 0 else mean)
         return cutoff
 
 
