@@ -13,44 +13,21 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import ndtr
 
-from sparsesim.noise import Array
+from sparsesim.noise import Array, Tail
+from sparsesim.weights.cells import STEP, Cells, LawCells
 
 if TYPE_CHECKING:
     from sparsesim.weights.scores import ZScores
 
-_STEP = 0.25  # the width of the histogram's cells
 _NEAR = 16.0  # one grid serves every distance up to this
 _RUNG = 1.1  # beyond it, there is a grid for each such factor
-
-
-class _Cells(NamedTuple):
-    """The histogram's cells: above the first knot, between knots, and below the last."""
-
-    knots: Array
-    """Descending. Beyond the first, a feature is surely no null one."""
-    sides: int
-
-    def chances(self, mu: Array) -> Array:
-        """Of each cell, for a z-score with mean `mu`; of shape (len(mu), cells)."""
-        bounds = np.concatenate([[np.inf], self.knots, [-np.inf if self.sides == 1 else 0.0]])
-        total = np.zeros((len(mu), len(bounds) - 1))
-        for sign in (1, -1)[: self.sides]:
-            x = bounds - sign * mu[:, None]
-            tail = np.copysign(ndtr(-np.abs(x)), x)  # P(above x), less 1 where x is negative
-            total += np.diff(tail) + np.diff(np.signbit(x))
-        return total
+_RULED_OUT = -40.0  # a point whose log posterior is this far below the best adds nothing
 
 
 @lru_cache(maxsize=64)
-def _cells(d: float, two_sided: bool) -> tuple[_Cells, Array]:
-    """The cells, and their chances under the null."""
-    top = min(math.sqrt(2 * math.log(d) + 25), 37.25)
-    steps = np.arange(math.ceil(top / _STEP), 0 if two_sided else -9, -1)
-    cells = _Cells(knots=steps * _STEP, sides=1 + two_sided)
-    return cells, cells.chances(np.zeros(1))[0]
+def _cells(d: float, two_sided: bool, law: Tail | None) -> Cells:
+    return Cells(d, two_sided) if law is None else LawCells(d, law)
 
 
 def _squared_distance(null: Array, surplus: Array) -> Array:
@@ -82,93 +59,56 @@ class _Grid(NamedTuple):
     offsets: Array
     """The log posterior, given a histogram with no surplus. The prior goes as 1/(1 + μ)."""
     means: Array
-    """The posterior mean at each knot, over the knot if two-sided; of shape (points, knots)."""
+    """Each point's `Cells.means`."""
 
 
 @lru_cache(maxsize=32)
-def _grid(d: float, two_sided: bool, rung: int) -> _Grid:
-    cells, chances = _cells(d, two_sided)
+def _grid(cells: Cells, rung: int) -> _Grid:
+    """Close values of μ at the rung's own distance, and fewer at each of some lesser ones."""
+    d, chances, unit = cells.d, cells.null_chances, cells.step / STEP
     furthest, top = _NEAR * _RUNG**rung, cells.knots[0] + 1
-    coarse = np.arange(0.15, top, 0.3)
-    fine = np.append(np.geomspace(1e-4, 0.2, 36), np.arange(0.24, top, 0.04)) if rung else coarse
+    coarse = np.arange(0.15, top, 0.3 * unit)
+    fine = np.append(np.geomspace(1e-4, 0.2, 36), np.arange(0.24, top, 0.04 * unit))
+    first = fine if rung else coarse
     ladder = furthest * 0.65 ** np.arange(1, 4 if rung else 9)
-    mu = np.append(fine, np.tile(coarse, len(ladder)))
-    distance = np.append(np.full(len(fine), furthest), np.repeat(ladder, len(coarse)))
-    null, change = d * chances, cells.chances(mu) - chances
-    share = np.minimum(_signal_counts(d, null, change, distance) / d, 1 - 1e-9)[:, None]
+    mu = np.append(first, np.tile(coarse, len(ladder)))
+    distance = np.append(np.full(len(first), furthest), np.repeat(ladder, len(coarse)))
+
+    null, change = cells.trust * d * chances, cells.chances(mu) - chances
+    k = _signal_counts(d, null, cells.trust * change, distance)
+    share = np.minimum(k / d, 1 - 1e-9)[:, None]
     relative = share * change / chances
     log_ratios = np.log1p(relative)
-    # Σ null·relative is 0. Taking it out term by term keeps the precision at any d.
+    # The Poisson log likelihood is Σ (null + surplus)·log_ratios − null·relative. Its two terms in
+    # `null` nearly cancel, so where they are small their difference comes from its series.
     small = np.clip(relative, -1e-4, 1e-4)
     remainder = np.where(small == relative, small**2 * (small / 3 - 0.5), log_ratios - relative)
-    offsets = remainder @ null - np.log1p(mu)
-
-    x, mu = cells.knots, mu[:, None]
-    log_odds = np.log(share) - np.log1p(-share) + mu * x - mu**2 / 2
-    if two_sided:
-        log_odds += np.log1p(np.exp(-2 * mu * x)) - math.log(2)
-    means = mu / (1 + np.exp(np.minimum(-log_odds, 650.0)))
-    if two_sided:
-        means *= np.tanh(mu * x) / x
-    return _Grid(log_ratios=log_ratios.T.copy(), offsets=offsets, means=means)
+    return _Grid(
+        log_ratios=log_ratios.T.copy(),
+        offsets=remainder @ null - np.log1p(mu),
+        means=cells.means(share, mu[:, None]),
+    )
 
 
-def _surplus(scores: "ZScores", cells: _Cells, chances: Array) -> Array:
-    """Each cell's count less its null mean, of shape (replicates, cells)."""
-    edge = np.atleast_2d(scores.edge)
-    (size, entries), width, d = edge.shape, len(chances), scores.d
-    rows = np.arange(size)[:, None]
-    if size * width < entries:
-        above = np.array([np.searchsorted(-row, -cells.knots, side="right") for row in edge])
-    else:
-        cell = np.clip(np.ceil((cells.knots[0] - edge) / _STEP), 0, width - 1).astype(np.intp)
-        members = np.bincount((cell + rows * width).ravel(), minlength=size * width)
-        above = members.reshape(size, width)[:, :-1].cumsum(axis=1)
-    # Each knot lies between the edges of two entries, `last` and `following`.
-    last = np.maximum(above - 1, 0) + rows * entries
-    following = np.minimum(above, entries - 1) + rows * entries
-    started, knot_p = above > 0, cells.sides * ndtr(-cells.knots)
-    p, excess = scores.p.take(last) * started, scores.excess.take(last) * started
-    part = (knot_p - p) / np.maximum(scores.p.take(following) - p, 1e-308)
-    within_group = excess + np.clip(part, 0.0, 1.0) * (scores.excess.take(following) - excess)
-    spread = (edge.take(following) < scores.evidence.take(following)) & (above < entries)
-    at_knots = np.where(spread, within_group, excess - d * (knot_p - p))
-    return np.diff(at_knots, prepend=0.0, append=0.0)
+def posterior_means(scores: "ZScores", law: Tail | None = None) -> Array:
+    """E[mean of z | all the z-scores], in the shape of `scores.z`.
 
-
-def _interpolate(at_knots: Array, knots: Array, evidence: Array) -> Array:
-    """Linearly in the logarithm, row by row, and straight on past the last knot."""
-    logs = np.log(at_knots)
-    slopes = np.diff(logs, append=0.0)
-    position = np.clip((knots[0] - evidence) / _STEP, 0.0, len(knots) + 40.0)
-    index: NDArray[np.intp] = np.minimum(position.astype(np.intp), len(knots) - 2)
-    position -= index
-    index += np.arange(0, logs.size, len(knots))[:, None]
-    position *= slopes.take(index)
-    position += logs.take(index)
-    values: Array = np.exp(position, out=position)
-    return values
-
-
-def posterior_means(scores: "ZScores") -> Array:
-    """E[mean of z | all the z-scores], in the shape of `scores.z`."""
-    cells, chances = _cells(scores.d, scores.two_sided)
-    null, surplus = scores.d * chances, _surplus(scores, cells, chances)
+    For one-sided scores, a `law` may take the place of N(0, 1).
+    """
+    cells = _cells(scores.d, scores.two_sided, law)
+    null, surplus = cells.trust * cells.d * cells.null_chances, cells.trust * cells.surplus(scores)
     squared = _squared_distance(null, surplus) - np.count_nonzero(null > 0.3)  # less the noise
     rungs = np.rint(np.log(np.maximum(squared / _NEAR**2, 1.0)) / (2 * math.log(_RUNG)))
-    at_knots = np.empty((len(surplus), len(cells.knots)))
+    table = np.empty((len(surplus), _grid(cells, int(rungs[0])).means.shape[1]))
     for rung in np.unique(rungs):
-        grid, rows = _grid(scores.d, scores.two_sided, int(rung)), rungs == rung
+        grid, rows = _grid(cells, int(rung)), rungs == rung
         posterior = surplus[rows] @ grid.log_ratios
         posterior += grid.offsets
         posterior -= posterior.max(axis=1, keepdims=True)
-        np.exp(np.maximum(posterior, -40.0, out=posterior), out=posterior)
-        posterior -= math.exp(-40.0)  # so that a point ruled out adds nothing, however large
-        np.maximum(posterior, 0.0, out=posterior)
-        at_knots[rows] = posterior @ grid.means / posterior.sum(axis=1, keepdims=True)
-    means = _interpolate(at_knots, cells.knots, np.atleast_2d(scores.evidence))
-    means = means.reshape(scores.z.shape)
-    if scores.two_sided:
-        means *= scores.z
+        live = np.flatnonzero(posterior.max(axis=0) > _RULED_OUT)
+        posterior = posterior[:, live]
+        posterior = np.exp(np.maximum(posterior, _RULED_OUT)) * (posterior > _RULED_OUT)
+        table[rows] = posterior @ grid.means[live] / posterior.sum(axis=1, keepdims=True)
+    means = cells.look_up(table, np.atleast_2d(scores.z)).reshape(scores.z.shape)
     np.copyto(means, scores.z, where=scores.evidence > cells.knots[0] + 1)
     return means

@@ -23,14 +23,13 @@ from sparsesim.weights.own import own_weights
 
 _LARGEST_MEAN = 8.0
 """The cut-off trusts no larger M. It is then 4, and errs once in 30,000 times under H0."""
-_HIDDEN_MEAN = 1.9
-"""m rows can hide an M of this over √m, and too low a cut-off costs more than too high a one."""
+_HIDDEN, _SPURIOUS = 1.9, 0.4
+"""Over √m: an M that the training sample can hide, and one that its noise alone suggests."""
 
 
 class Direction(NamedTuple):
     """A rule's weights on some replicates, scaled so that Σw² is 1, or 0 if there are none."""
 
-    scores: ZScores
     weights: Array
     on_effects: Array
     has_weight: Array
@@ -42,7 +41,6 @@ class Direction(NamedTuple):
         length = np.sqrt(np.vecdot(relative * scores.count, relative))[:, None]
         divisor = np.where(length > 0, length, 1.0)
         return cls(
-            scores=scores,
             weights=relative / divisor,
             on_effects=on_effects / largest / divisor,
             has_weight=length[:, 0] > 0,
@@ -54,11 +52,12 @@ class Direction(NamedTuple):
             self.has_weight, entries.weighted_sum(self.weights, self.on_effects), -np.inf
         )
 
-    def default_cutoff(self, log_prior_odds: float) -> Array:
-        mean = np.vecdot(self.on_effects * self.scores.count, self.scores.effects)
-        mean = np.clip(mean, 1e-9, _LARGEST_MEAN)
-        raised = np.maximum(mean, _HIDDEN_MEAN / self.scores.scale)
-        cutoff: Array = raised / 2 + log_prior_odds / (raised if log_prior_odds > 0 else mean)
+    def default_cutoff(self, entries: Entries, log_prior_odds: float) -> Array:
+        mean = np.vecdot(self.on_effects * entries.scores.count, entries.estimated_effects)
+        mean, scale = np.minimum(mean, _LARGEST_MEAN), entries.scores.scale
+        raised = np.maximum(mean, _HIDDEN / scale)
+        lowered = np.maximum(mean - _SPURIOUS / scale, 1e-9)
+        cutoff: Array = raised / 2 + log_prior_odds / (raised if log_prior_odds > 0 else lowered)
         return cutoff
 
 
@@ -88,7 +87,7 @@ class Weighing:
                     self.failure = error.failure
                     return
                 if self._log_prior_odds is not None:
-                    cutoff = direction.default_cutoff(self._log_prior_odds)
+                    cutoff = direction.default_cutoff(entries, self._log_prior_odds)
             both.append(direction.score(entries) - cutoff)
         self._batches.append(both)
         self._done += len(null.sums)

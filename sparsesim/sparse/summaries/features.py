@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sparsesim.noise import Array
+from sparsesim.noise import Array, tail_of
+from sparsesim.weights.posterior import posterior_means
 from sparsesim.sparse.model import Model
 from sparsesim.sparse.summaries.coordinates import Coordinates
 from sparsesim.sparse.summaries.summary import Summary
@@ -29,6 +31,7 @@ class Entries:
     An entry's sum of Z is (sums + effects + background)/sigma.
     """
 
+    model: Model
     scores: ZScores
     sums: Array
     effects: Array | None = None
@@ -38,6 +41,17 @@ class Entries:
     because a rule such as `diagonal` cancels it, and its rounding error can exceed the rest.
     """
     sigma: Array | float = 1.0
+
+    @cached_property
+    def estimated_effects(self) -> Array:
+        """û, knowing the noise's law but not the signal.
+
+        Under a normal model a skewed law would pass for a signal, and a short tail would hide one.
+        """
+        model = self.model
+        if model.noise.is_normal or model.m >= model.d:
+            return self.scores.effects
+        return posterior_means(self.scores, tail_of(model.noise, model.m)) / self.scores.scale
 
     def weighted_sum(self, weights: Array, on_effects: Array) -> Array:
         """Σ w·Z, shape (replicates,). See `WeightRule.on_effects`."""
@@ -55,7 +69,6 @@ class Features(Summary):
     """Every coordinate of SY and Z, in pieces of shape (replicates, some coordinates)."""
 
     bytes_per_coordinate = 128.0
-    seconds_per_coordinate = 1e-7
     sy: tuple[Array, ...]
     z: tuple[Array, ...]
     model: Model
@@ -90,10 +103,10 @@ class Features(Summary):
                 for pieces in (self.sy, self.z, alternative.sy, alternative.z)
             )
             scores, order = self._sorted(sy0, rng)
-            null = Entries(scores=scores, sums=np.take_along_axis(z0, order, axis=1))
+            null = Entries(model=self.model, scores=scores, sums=np.take_along_axis(z0, order, axis=1))
             if not np.array_equal(sy0, sy1):
                 scores, order = self._sorted(sy1, rng)
-            yield null, Entries(scores=scores, sums=np.take_along_axis(z1, order, axis=1))
+            yield null, Entries(model=self.model, scores=scores, sums=np.take_along_axis(z1, order, axis=1))
 
     def _sorted(self, sy: Array, rng: np.random.Generator) -> tuple[ZScores, NDArray[np.intp]]:
         scale = math.sqrt(self.model.m)

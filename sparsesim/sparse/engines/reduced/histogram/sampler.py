@@ -125,8 +125,9 @@ def draw(
     background = None
     if layout.background is not None:
         background = np.append(np.zeros(values.shape[1]), layout.background)
-    null = Entries(scores=scores, sums=noises)
+    null = Entries(model=model, scores=scores, sums=noises)
     alternative = Entries(
+        model=model,
         scores=scores,
         sums=noises,
         effects=a * on_support,
