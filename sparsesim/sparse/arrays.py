@@ -8,12 +8,16 @@ from numpy.typing import ArrayLike
 
 from sparsesim.config.validate import build, within
 from sparsesim.errors import InputError
-from sparsesim.fields import parse_number, suggest
-from sparsesim.noise import Array, Gaussian
+from sparsesim.fields import Spec, parse_number, suggest
+from sparsesim.noise import Array, NoiseField
 from sparsesim.sparse.model import Design, Model
 from sparsesim.sparse.rules import RULES
 from sparsesim.sparse.rules.rule import Verdict
 from sparsesim.sparse.summaries import Coordinates, Summaries
+
+
+class _Law(Spec):
+    noise: NoiseField
 
 
 def classify(
@@ -24,12 +28,14 @@ def classify(
     sigma: float | None = None,
     u: ArrayLike | None = None,
     prior: float = 0.5,
+    noise: str = "gaussian",
     **options: Any,
 ) -> Verdict:
     """Decide whether z comes from the population of `train` (m × d) or is noise.
 
     Without `sigma` it is estimated from z. `options` are the classifier's, as in a config.
     `oracle` and `likelihood_ratio` need `u`, the true mean, whose entries are 0 or a.
+    The weight rules' default cut-off allows for the law of the `noise`.
     """
     name, prior = name.lower(), parse_number(prior)
     if not 0 < prior < 1:
@@ -45,18 +51,21 @@ def classify(
     unit = math.sqrt(point @ point / d) if sigma is None else parse_number(sigma)
     if not 0 < unit < math.inf:
         raise InputError("sigma must be positive; without it, z must not be all zero")
+    law = build(_Law, {"noise": noise}).noise
     with within(name):
         rule = build(RULES[name], options)
+    if rule.gaussian_only and not law.is_normal:
+        raise InputError(f"{name} is a rule for Gaussian noise, not {law}")
     a, support = _signal(name, u, d) if rule.knows_signal else (0.0, np.zeros(d))
     k = float(support.sum())
     data = Coordinates(
-        Model(d=d, m=m, k=k, a=a / unit, bernoulli=False, noise=Gaussian(), sigma_known=known),
+        Model(d=d, m=m, k=k, a=a / unit, bernoulli=False, noise=law, sigma_known=known),
         sy=rows.mean(axis=0)[None] / unit * math.sqrt(m),
         z=point[None] / unit,
         sigma=None if known else np.ones(1),  # the data are already in units of σ̂
         support=support,
     )
-    design = Design(d=d, m=m, sigma_known=known, prior=prior)
+    design = Design(d=d, m=m, sigma_known=known, gaussian=law.is_normal, prior=prior)
     with within(name):
         return rule.verdict(Summaries(need.of(data) for need in rule.needs(design)), design)
 

@@ -25,6 +25,8 @@ class Cells:
     """For z-scores that are their mean plus a standard normal."""
 
     step = STEP
+    mu_step = 0.3
+    """The spacing of μ in the posterior's grid."""
     trust: Array | float = 1.0
     """The factor on each cell's log likelihood."""
 
@@ -116,6 +118,7 @@ class LawCells(Cells):
         # If the law ends, a knot lies just past its end: whatever is beyond that is a signal.
         end = float(law.quantile(self.knots[:1])[0]) + 0.02
         self.step = STEP * math.ceil(end / 40)
+        self.mu_step = self.step / 2  # on a lattice, the cell that a signal falls in hangs on μ
         self.knots = end + self.step * np.arange(12.0, -(end + 2) / self.step, -1)
         self.trust = _MOST_TRUSTED / np.maximum(d * self.null_chances, _MOST_TRUSTED)
 

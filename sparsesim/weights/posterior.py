@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from sparsesim.noise import Array, Tail
-from sparsesim.weights.cells import STEP, Cells, LawCells
+from sparsesim.weights.cells import Cells, LawCells
 
 if TYPE_CHECKING:
     from sparsesim.weights.scores import ZScores
@@ -65,10 +65,10 @@ class _Grid(NamedTuple):
 @lru_cache(maxsize=32)
 def _grid(cells: Cells, rung: int) -> _Grid:
     """Close values of μ at the rung's own distance, and fewer at each of some lesser ones."""
-    d, chances, unit = cells.d, cells.null_chances, cells.step / STEP
+    d, chances = cells.d, cells.null_chances
     furthest, top = _NEAR * _RUNG**rung, cells.knots[0] + 1
-    coarse = np.arange(0.15, top, 0.3 * unit)
-    fine = np.append(np.geomspace(1e-4, 0.2, 36), np.arange(0.24, top, 0.04 * unit))
+    coarse = np.arange(0.15, top, cells.mu_step)
+    fine = np.append(np.geomspace(1e-4, 0.2, 36), np.arange(0.24, top, cells.step / 6))
     first = fine if rung else coarse
     ladder = furthest * 0.65 ** np.arange(1, 4 if rung else 9)
     mu = np.append(first, np.tile(coarse, len(ladder)))

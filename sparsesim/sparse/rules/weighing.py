@@ -66,7 +66,7 @@ class Weighing:
 
     def __init__(
         self,
-        direction: Callable[[ZScores, int], Direction],
+        direction: Callable[[ZScores, int, int | None], Direction],
         log_prior_odds: float | None,
         warnings: dict[str, int],
     ) -> None:
@@ -77,12 +77,17 @@ class Weighing:
         self.failure: Failure | None = None
 
     def add(self, null: Entries, alternative: Entries) -> None:
+        if self.failure is not None:
+            return
         both: list[Array] = []
         cutoff: Array | float = 0.0
-        for entries in (null, alternative):
-            if not both or entries.scores is not null.scores:
+        shared = null.scores is alternative.scores  # as they are where σ is known
+        for hypothesis, entries in enumerate((null, alternative)):
+            if not (shared and hypothesis):
                 try:
-                    direction = self._direction(entries.scores, self._done)
+                    direction = self._direction(
+                        entries.scores, self._done, None if shared else hypothesis
+                    )
                 except PluginError as error:
                     self.failure = error.failure
                     return
@@ -110,7 +115,7 @@ class Weighted(RuleInCell):
         follows_signal = dict(self.rule)["threshold"] == "default"
         return self.design.log_prior_odds if follows_signal else None
 
-    def direction(self, scores: ZScores, first_replicate: int = 0) -> Direction:
+    def direction(self, scores: ZScores, *_: object) -> Direction:
         assert isinstance(self.rule, WeightRule)
         weights = self.rule.weights(scores)
         return Direction.of(scores, weights, self.rule.on_effects(weights))
@@ -145,8 +150,10 @@ class WeightFunction(Weighted):
     def weighing(self, seeds: np.random.SeedSequence) -> Iterator[Weighing]:
         with Guard(self.plugin, seeds) as guard:
 
-            def direction(scores: ZScores, first_replicate: int) -> Direction:
-                weights = own_weights(guard, scores, first_replicate)
+            def direction(
+                scores: ZScores, first_replicate: int, hypothesis: int | None
+            ) -> Direction:
+                weights = own_weights(guard, scores, first_replicate, hypothesis)
                 return Direction.of(scores, weights, weights)
 
             yield Weighing(direction, self._log_prior_odds, guard.warnings)

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import pydantic
 
 from sparsesim.errors import InputError
 from sparsesim.experiment.protocol import Classifier
@@ -13,7 +12,7 @@ from sparsesim.sparse.rules.rule import RuleInCell, ThresholdRule, Verdict
 from sparsesim.sparse.rules.weighing import Weighted
 from sparsesim.sparse.summaries import Need, Summaries
 from sparsesim.sparse.summaries.features import Features
-from sparsesim.weights import RULES
+from sparsesim.weights import rules
 
 
 class WeightedRule(ThresholdRule):
@@ -48,10 +47,28 @@ class WeightedRule(ThresholdRule):
         return Verdict(h1=score > cutoff, score=score, threshold=cutoff)
 
 
-WEIGHTED: tuple[type[WeightedRule], ...] = tuple(
-    pydantic.create_model(
-        rule.__name__, __base__=(rule, WeightedRule), __doc__=rule.__doc__, __module__=__name__
-    )  # type: ignore[misc]
-    for rule in RULES.values()
-)
-globals().update({rule.__name__: rule for rule in WEIGHTED})  # workers unpickle a class by its name
+class HigherCriticism(rules.HigherCriticism, WeightedRule):
+    """Higher criticism thresholding (Donoho and Jin)."""
+
+
+class FalseDiscoveryRate(rules.FalseDiscoveryRate, WeightedRule):
+    """Sums Z over the coordinates that Benjamini and Hochberg's procedure selects."""
+
+
+class TopK(rules.TopK, WeightedRule):
+    """Sums Z over a fixed number of coordinates, those of largest SY."""
+
+
+class Soft(rules.Soft, WeightedRule):
+    """Weights Z by max(SY − cut, 0), as in nearest shrunken centroids."""
+
+
+class Diagonal(rules.Diagonal, WeightedRule):
+    """Weights Z by SY, on every coordinate."""
+
+
+class EmpiricalBayes(rules.EmpiricalBayes, WeightedRule):
+    """Weights Z by the posterior mean of u, under a prior fitted to SY."""
+
+
+WEIGHTED = (HigherCriticism, FalseDiscoveryRate, TopK, Soft, Diagonal, EmpiricalBayes)

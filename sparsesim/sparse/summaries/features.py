@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparsesim.noise import Array, tail_of
-from sparsesim.weights.posterior import posterior_means
 from sparsesim.sparse.model import Model
 from sparsesim.sparse.summaries.coordinates import Coordinates
 from sparsesim.sparse.summaries.summary import Summary
 from sparsesim.weights import ZScores
+from sparsesim.weights.posterior import posterior_means
 
 _BATCH = 1 << 16  # coordinates sorted at once
 
@@ -41,6 +41,11 @@ class Entries:
     because a rule such as `diagonal` cancels it, and its rounding error can exceed the rest.
     """
     sigma: Array | float = 1.0
+
+    @cached_property
+    def z_sums(self) -> Array:
+        """Each entry's sum of Z, where σ is known."""
+        return sum((one for one in (self.effects, self.background) if one is not None), self.sums)
 
     @cached_property
     def estimated_effects(self) -> Array:
@@ -103,10 +108,17 @@ class Features(Summary):
                 for pieces in (self.sy, self.z, alternative.sy, alternative.z)
             )
             scores, order = self._sorted(sy0, rng)
-            null = Entries(model=self.model, scores=scores, sums=np.take_along_axis(z0, order, axis=1))
+            null = Entries(
+                model=self.model, scores=scores, sums=np.take_along_axis(z0, order, axis=1)
+            )
             if not np.array_equal(sy0, sy1):
                 scores, order = self._sorted(sy1, rng)
-            yield null, Entries(model=self.model, scores=scores, sums=np.take_along_axis(z1, order, axis=1))
+            yield (
+                null,
+                Entries(
+                    model=self.model, scores=scores, sums=np.take_along_axis(z1, order, axis=1)
+                ),
+            )
 
     def _sorted(self, sy: Array, rng: np.random.Generator) -> tuple[ZScores, NDArray[np.intp]]:
         scale = math.sqrt(self.model.m)

@@ -8,6 +8,16 @@ from sparsesim.weights.rules.hct import HigherCriticism
 from sparsesim.weights.rules.soft import Soft
 from sparsesim.weights.rules.top_k import TopK
 
+__all__ = [
+    "RULES",
+    "Diagonal",
+    "EmpiricalBayes",
+    "FalseDiscoveryRate",
+    "HigherCriticism",
+    "Soft",
+    "TopK",
+]
+
 RULES: dict[str, type[WeightRule]] = {
     rule.name: rule
     for rule in (HigherCriticism, FalseDiscoveryRate, TopK, Soft, Diagonal, EmpiricalBayes)

@@ -36,9 +36,9 @@ def _step(length: float, most_bins: float, finest: float) -> float:
     return _COARSEST * math.ceil(length / most_bins / _COARSEST)
 
 
-def edges_of(model: Model, fine: bool) -> Edges:
+def edges_of(model: Model, fine: bool, levels: tuple[float, ...]) -> Edges:
     """The built-in rules ignore the lower tail, and interpolate within a bin. `fine` is for rules
-    that may do neither.
+    that may do neither, and `levels` are further edges.
     """
     tail, mu = tail_of(model.noise, model.m), model.a * math.sqrt(model.m)
 
@@ -58,7 +58,7 @@ def edges_of(model: Model, fine: bool) -> Edges:
             upper.append((max(signal_low, clear), signal_high))
     length = sum(end - start for start, end in upper)
     step = _step(length, 900, 0.0125) if fine else _step(length, 450, 0.05)
-    parts = [_multiples(step, *one) for one in upper]
+    parts = [np.array(levels), *(_multiples(step, *one) for one in upper)]
     if fine:
         parts += [_multiples(0.05, -1.25, 4), _multiples(max(step, 0.05), low, 0)]
     else:

@@ -9,16 +9,17 @@ from typing import Self
 
 import numpy as np
 
-from sparsesim.noise import Gaussian, generator
+from sparsesim.noise import Array, Gaussian, generator
 from sparsesim.runner.contracts import Failure
 from sparsesim.sparse.engines.reduced.histogram.edges import SINGLES
 from sparsesim.sparse.engines.reduced.histogram.layout import layout_of
 from sparsesim.sparse.engines.reduced.histogram.sampler import draw
 from sparsesim.sparse.engines.reduced.sampler import Constants, Reduced
-from sparsesim.sparse.model import Model, top_level
+from sparsesim.sparse.model import Model, level_grid, top_level
 from sparsesim.sparse.rules.rule import RuleInCell
 from sparsesim.sparse.rules.weighing import Weighted, WeightFunction
-from sparsesim.sparse.summaries.features import Features, FineBins
+from sparsesim.sparse.summaries import Screening, SelectedSums, Summaries, Summary
+from sparsesim.sparse.summaries.features import Entries, Features, FineBins, rounded
 from sparsesim.twoclass.plugins import Plugin
 from sparsesim.twoclass.scores import Scores
 from sparsesim.weights.trial import check_heeds_count, check_samples
@@ -40,12 +41,20 @@ def _check_at(plugin: Plugin, d: float) -> None:
 
 @dataclass(frozen=True)
 class Histogram(Reduced):
-    draws = frozenset({Features, FineBins})
+    """It also serves the rules that select on SY at fixed levels, so that they can be paired."""
+
+    draws = frozenset({Features, FineBins, SelectedSums, Screening})
     fine: bool
+    levels: int | None
+    b: float | None
 
     @classmethod
     def serving(cls, model: Model, constants: Constants) -> Self | None:
-        return cls(model, fine=FineBins in constants) if Features in constants else None
+        levels, b = constants.get(SelectedSums), constants.get(Screening)
+        levels_stay_edges = model.sigma_known and not model.noise.on_lattice
+        if Features not in constants or ((levels or b) and not levels_stay_edges):
+            return None
+        return cls(model, fine=FineBins in constants, levels=levels, b=b)
 
     @property
     def seconds(self) -> float:
@@ -64,21 +73,57 @@ class Histogram(Reduced):
             check_heeds_count(rule.plugin, two_sided=False)
             _check_at(rule.plugin, self.model.d)
 
+    @property
+    def _cuts(self) -> tuple[Array, Array]:
+        """The selection rules' levels, and the two of `Screening`."""
+        d, none = self.model.d, np.empty(0)
+        selecting = level_grid(d, self.levels) if self.levels else none
+        screening = top_level(d, self.b) * np.array([1.0, 3.0]) if self.b else none
+        return rounded(selecting), rounded(screening)
+
+    def _at_levels(self, entries: Entries) -> Summaries:
+        scores, (selecting, screening) = entries.scores, self._cuts
+
+        def above(values: Array, levels: Array) -> Array:
+            return np.array([np.sum(values, axis=1, where=scores.edge >= one) for one in levels])
+
+        summaries: list[Summary] = []
+        if self.levels:
+            count, z_sum = above(scores.count, selecting), above(entries.z_sums, selecting)
+            summaries.append(SelectedSums(count=count, z_sum=z_sum))
+        if self.b:
+            terms = entries.z_sums - scores.count * (scores.z / (2 * scores.scale))
+            total, strong = above(terms, screening)[0], above(scores.count, screening)[1]
+            summaries.append(Screening(total=total, strong=strong))
+        return Summaries(summaries)
+
     def run(
         self, seeds: np.random.SeedSequence, size: int, rules: Sequence[RuleInCell]
     ) -> list[Scores | Failure]:
-        rng, layout = generator(seeds), layout_of(self.model, self.fine)
+        """A block of histograms is too large to keep, so weight rules see a batch at a time."""
+        rng, layout = (
+            generator(seeds),
+            layout_of(self.model, self.fine, tuple(np.hstack(self._cuts))),
+        )
         batch = _BATCH // (len(layout.edge) + 2 * int(SINGLES)) + 32
+        at_levels = []
         with ExitStack() as stack:
-            weighings = [
-                stack.enter_context(rule.weighing(seeds))
-                for rule in rules
+            weighings = {
+                index: stack.enter_context(rule.weighing(seeds))
+                for index, rule in enumerate(rules)
                 if isinstance(rule, Weighted)
-            ]
+            }
             for done in range(0, size, batch):
-                if not (going := [one for one in weighings if one.failure is None]):
+                both = draw(rng, self.model, layout, min(batch, size - done))
+                at_levels.append([self._at_levels(entries) for entries in both])
+                for weighing in weighings.values():
+                    weighing.add(*both)
+                if sum(one.failure is not None for one in weighings.values()) == len(rules):
                     break
-                null, alternative = draw(rng, self.model, layout, min(batch, size - done))
-                for weighing in going:
-                    weighing.add(null, alternative)
-        return [weighing.result() for weighing in weighings]
+        null, alternative = (Summaries.concatenate(one) for one in zip(*at_levels, strict=True))
+        return [
+            weighings[index].result()
+            if index in weighings
+            else rule.scores(null, alternative, seeds)
+            for index, rule in enumerate(rules)
+        ]

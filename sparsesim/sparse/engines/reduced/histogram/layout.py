@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 import numpy as np
 from scipy.sparse import eye_array
 
-from sparsesim.noise import Array, Exceedance, Tail, tail_of
+from sparsesim.noise import Array, Exceedance, Tail, steady, tail_of
 from sparsesim.noise.tails import LARGEST_SCORE, normal_tail
 from sparsesim.sparse.engines.reduced.histogram.edges import SINGLES, edges_of
 from sparsesim.sparse.engines.reduced.occupancy import Occupancy
@@ -56,9 +56,9 @@ def _means(tail: Tail, chances: Array) -> Array:
 
 
 @lru_cache(maxsize=16)
-def layout_of(model: Model, fine: bool) -> Layout:
+def layout_of(model: Model, fine: bool, more_edges: tuple[float, ...] = ()) -> Layout:
     d, k, noise, mu = model.d, model.k, model.noise, model.a * math.sqrt(model.m)
-    edges, tail = edges_of(model, fine), tail_of(noise, model.m)
+    edges, tail = edges_of(model, fine, more_edges), tail_of(noise, model.m)
     edge, law, levels = edges.values, tail, edges.values
     if edges.are_atoms:
         levels = edge - 2e-11 - 1e-14 * np.abs(edge)
@@ -73,7 +73,7 @@ def layout_of(model: Model, fine: bool) -> Layout:
 
     null, signal = _between(null_above), _between(signal_above)
     expected = (d - k) * null + k * signal
-    running = np.cumsum(expected)
+    running = steady(np.cumsum(expected))
     first = min(int(np.searchsorted(running, SINGLES)), len(edge) - 1)
     wanted = SINGLES - expected[:first].sum()
     share = wanted / expected[first] if wanted < expected[first] else 1.0
