@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 
@@ -18,7 +18,7 @@ from sparsesim.weights.scores import ZScores
 
 _SINGLES = 20  # fewer than any engine lists one by one
 _BIN = 0.05
-_CALLS_IF_RANDOM = 16
+_CALLS_IF_RANDOM = 24  # before a function is refused, in case it differs only by chance
 _MADE_UP = ((5_000, 40, 2.5), (20_000, 1_000, 1.0), (20_000, 150, 5.0))  # d, k and μ
 _IGNORES_COUNT = (
     "ignores scores.count: it gave other weights when the same z-scores were grouped, as the "
@@ -65,20 +65,17 @@ def _split(scores: ZScores, most_parts: int) -> tuple[ZScores, NDArray[np.intp]]
     return split, starts
 
 
-def _calls(guard: Guard, scores: ZScores) -> Iterator[Array]:
-    """The weights, over their largest size: once, or many times if the function is random."""
-    first = own_weights(guard, scores)
-    for call in range(_CALLS_IF_RANDOM):
-        weights = own_weights(guard, scores)
-        yield weights / (np.abs(weights).max() or 1.0)
-        if call == 2 and np.array_equal(weights, first):
-            return
+def _calls(guard: Guard, scores: ZScores, calls: int) -> Array:
+    """The weights of so many calls, each over its largest size; of shape (calls, entries)."""
+    weights = np.array([own_weights(guard, scores) for _ in range(calls)])
+    relative: Array = weights / np.maximum(np.abs(weights).max(axis=1, keepdims=True), 1e-300)
+    return relative
 
 
-def _agree(guard: Guard, grouped: ZScores, most_parts: int) -> bool:
+def _agree(guard: Guard, grouped: ZScores, most_parts: int, calls: int) -> bool:
     """Whether each group's weight is among those that it and its neighbours get when split."""
     split, starts = _split(grouped, most_parts)
-    whole, parts = np.array(list(_calls(guard, grouped))), np.array(list(_calls(guard, split)))
+    whole, parts = _calls(guard, grouped, calls), _calls(guard, split, calls)
     order = np.argsort(grouped.z)
     low = minimum_filter1d(np.minimum.reduceat(parts.min(axis=0), starts)[order], 3)
     high = maximum_filter1d(np.maximum.reduceat(parts.max(axis=0), starts)[order], 3)
@@ -94,22 +91,24 @@ def _agree(guard: Guard, grouped: ZScores, most_parts: int) -> bool:
 
 def _steady(guard: Guard, scores: ZScores) -> bool:
     """Whether the weights stay put when z and the counts move by no more than they are known."""
-    weights, rng = own_weights(guard, scores), np.random.default_rng(0)
-    if not np.array_equal(weights, own_weights(guard, scores)):
-        return True  # a random function, of which this can say nothing
 
     def cosine(moved: ZScores, rank: Array) -> float:
         moved.knowing(p=scores.p, rank=rank, excess=scores.excess)
-        both = np.array([weights, own_weights(guard, moved)])
-        both *= np.sqrt(scores.count) / np.maximum(np.abs(both).max(axis=1, keepdims=True), 1e-300)
-        lengths = np.linalg.norm(both, axis=1)
-        return float(both[0] @ both[1] / lengths[0] / lengths[1]) if lengths.all() else 1.0
+        one, other = (_calls(guard, form, 1)[0] * np.sqrt(scores.count) for form in (scores, moved))
+        lengths = np.linalg.norm(one) * np.linalg.norm(other)
+        return float(one @ other / lengths) if lengths else 1.0
 
-    for blur in 1 + rng.normal(0.0, 1e-14, (4, len(weights))) * (scores.count > 1e17):
-        if cosine(replace(scores, count=scores.count * blur), scores.rank * blur) < 0.999:
-            return False
+    errors = np.random.default_rng(0).normal(0.0, 1e-14, (4, len(scores.z)))
+    blurs = 1 + errors * (scores.count > 1e17)
     at_edges = np.where(scores.p < 0.5, scores.edge, scores.z)
-    return cosine(replace(scores, z=at_edges), scores.rank) > 0.2
+    return cosine(replace(scores, z=at_edges), scores.rank) > 0.2 and all(
+        cosine(replace(scores, count=scores.count * blur), scores.rank * blur) > 0.999
+        for blur in blurs
+    )
+
+
+def _is_random(guard: Guard, scores: ZScores) -> bool:
+    return bool(np.ptp(_calls(guard, scores, _CALLS_IF_RANDOM), axis=0).any())
 
 
 def check_samples(plugin: Plugin, samples: Iterable[ZScores], most_parts: int = 8) -> None:
@@ -117,9 +116,9 @@ def check_samples(plugin: Plugin, samples: Iterable[ZScores], most_parts: int = 
     with Guard(plugin, np.random.SeedSequence(0)) as guard:
         for sample in samples:
             with contextlib.suppress(PluginError):  # the run reports those, with their replicate
-                if not _agree(guard, sample, most_parts):
+                if not any(_agree(guard, sample, most_parts, n) for n in (1, _CALLS_IF_RANDOM)):
                     raise InputError(f"{plugin.name} {_IGNORES_COUNT}")
-                if not sample.two_sided and not _steady(guard, sample):
+                if not (sample.two_sided or _steady(guard, sample) or _is_random(guard, sample)):
                     raise InputError(f"{plugin.name} {_LOSES_EXCESS}")
 
 

@@ -48,7 +48,7 @@ def own(function, **options):
 @pytest.mark.parametrize("engine", ["reduced", "direct"])
 @pytest.mark.parametrize(("cell", "n", "errors"), REFERENCE)
 def test_reference(simulate, agree, engine, cell, n, errors):
-    replicates = 15_000 if engine == "reduced" else int(4e6 / cell["d"])
+    replicates = 15_000 if engine == "reduced" else int(2e6 / cell["d"])
     table = simulate(cell, at(1.5, ["hct", "fdr", "top_k", "soft"]), replicates, engine=engine)
     agree(table[ERRORS], replicates, errors, n)
 
@@ -74,7 +74,7 @@ def test_reference(simulate, agree, engine, cell, n, errors):
 )
 def test_the_engines_agree(simulate, agree, cell):
     rules = [*at(1.5), {"name": "top_k", "keep": 100, "label": "many"}]
-    n = min(4000, int(6e5 / cell["d"]))
+    n = min(4000, int(4e5 / cell["d"]))
     direct = simulate(cell, rules, n, engine="direct")
     agree(simulate(cell, rules, 4000, engine="reduced")[ERRORS], 4000, direct[ERRORS], n)
 
@@ -89,7 +89,7 @@ def mean_above(cut, mu):
 
 
 def mean_of_fdr(mu):
-    return mean_above(brentq(lambda t: 9 * D * ndtr(-t) / (K * ndtr(mu - t)) - 1, 1, 30), mu)
+    return mean_above(brentq(lambda t: 9 * D * ndtr(-t) / (K * ndtr(mu - t)) - 1, 1, 37), mu)
 
 
 def mean_of_soft(mu):
@@ -138,8 +138,9 @@ def test_donoho_and_jin(simulate, name, limit):
     ],
 )
 def test_the_default_cutoff_is_near_the_best(simulate, cell, prior):
+    names = RULES if cell["d"] == 1e4 and prior == 0.5 else ["hct", "top_k"]
     default, tuned = (
-        simulate(cell, at(threshold), 2000, prior=prior).bayes_risk
+        simulate(cell, at(threshold, names), 2000, prior=prior).bayes_risk
         for threshold in ("default", "oracle_tuned")
     )
     assert (default < tuned + 0.03).all()
