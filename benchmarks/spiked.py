@@ -1,6 +1,6 @@
-"""The spiked engines against plain NumPy, and `evaluate` on a table of the prostate data's size.
+"""The spiked engines against plain NumPy, and `evaluate` on small and large tables.
 
-Run as `python benchmarks/spiked.py [tables] [reduced] [direct]`.
+Run as `python benchmarks/spiked.py [tables] [python] [reduced] [direct]`.
 """
 
 from functools import partial
@@ -11,12 +11,12 @@ from measuring import best, command, main, report
 from threadpoolctl import threadpool_limits
 
 from sparsesim.noise import LAWS, generator
-from sparsesim.spiked.engines import Scorer, choose
+from sparsesim.spiked.engines import choose
 from sparsesim.spiked.model import Cell
 from sparsesim.spiked.rules import RULES
 
 N1, N2 = 10, 15
-SCORERS = [Scorer(rule()) for rule in RULES.values()]
+EVERY_RULE = [rule() for rule in RULES.values()]
 
 
 def plain(d):
@@ -47,10 +47,8 @@ def cell(d, noise="gaussian"):
 
 
 def replicate(cell, engine, size):
-    return (
-        best(partial(choose(cell, engine).simulate, np.random.SeedSequence(0), size, SCORERS))
-        / size
-    )
+    run = partial(choose(cell, engine).run, np.random.SeedSequence(0), size, EVERY_RULE)
+    return best(run) / size
 
 
 def reduced():
@@ -77,28 +75,59 @@ def direct():
         report(f"{what}, cost over its draws", took / drawing, " times", 1.4)
 
 
-def evaluate(samples, genes):
-    """The whole command's seconds and peak memory, on a synthetic table."""
-    rng = np.random.default_rng(0)
+def saved_table(samples, genes, turned):
+    """A synthetic table, written a line at a time so that this process stays small."""
+    rng, labels = np.random.default_rng(0), ["ab"[i % 2] for i in range(samples)]
+    names = [f"g{j}" for j in range(genes)]
+    header, firsts = (labels, names) if turned else (names, labels)
     with Path("data.csv").open("w") as file:
-        print("label", *(f"g{j}" for j in range(genes)), sep=",", file=file)
-        for i in range(samples):
-            values = rng.normal(100 * rng.normal(), 300, genes).round(1).tolist()
-            print("ab"[i % 2], ",".join(map(str, values)), sep=",", file=file)
-    return command("evaluate", "data.csv")
+        print("label", *header, sep=",", file=file)
+        for first in firsts:
+            values = rng.normal(100 * rng.normal(), 300, len(header)).round(1).tolist()
+            print(first, ",".join(map(str, values)), sep=",", file=file)
+    return ["data.csv", *["--transpose"] * turned]
+
+
+def whole_command(samples, genes, *flags, turned=False):
+    """Its seconds and peak memory."""
+    return command("evaluate", *saved_table(samples, genes, turned), *flags)
 
 
 def tables():
-    (_, empty), (took, memory) = evaluate(10, 10), evaluate(102, 12_600)
-    report("spiked: evaluate, five rules on 102 × 12,600", took, " s", 5)
+    (start, empty), (took, memory) = whole_command(10, 10), whole_command(102, 12_600)
+    report("evaluate: five rules on 10 × 10", start, " s", 1)
+    report("evaluate: five rules on 102 × 12,600", took, " s", 1.5)
+    took = whole_command(102, 54_675, turned=True)[0]
+    report("evaluate: five rules on 54,675 genes in rows × 102", took, " s", 3)
     for what, shape in (("genes", (102, 126_000)), ("samples", (1020, 12_600))):
-        took, large = evaluate(*shape)
-        name = f"spiked: evaluate with ten times the {what} ({took:.2g} s), memory"
+        took, large = whole_command(*shape, "--splits", 20)
+        name = f"evaluate: 20 splits with ten times the {what} ({took:.2g} s), memory"
         report(name, (large - empty) / (memory - empty), " times", 12)
+
+
+def python():
+    """Against leave-one-out by scikit-learn, which fits hct afresh in each fold."""
+    from sklearn.model_selection import LeaveOneOut, cross_val_predict
+
+    from sparsesim import evaluate, weights
+    from sparsesim.spiked import HCT
+
+    for samples, genes in ((24, 500), (90, 20_000)):
+        X, y = np.random.default_rng(0).normal(size=(samples, genes)), np.arange(samples) % 2
+        refitting = best(partial(cross_val_predict, HCT(), X, y, cv=LeaveOneOut()), repeats=1)
+        for what, options, rules in (
+            ("five rules", {}, 5),
+            ("six weight rules", {"classifiers": list(weights.RULES)}, 6),
+            ("five rules at three training sizes", {"train_sizes": [4, 7, 10]}, 5),
+        ):
+            took = best(partial(evaluate, X, y, **options))
+            name = f"sparsesim.evaluate: {what} on {samples} × {genes:,} ({took:.2g} s)"
+            report(
+                f"{name}, cost of a rule over refitting hct", took / rules / refitting, " times", 1
+            )
 
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        main(
-            tables, reduced, direct
-        )  # tables first: a child's peak memory starts from its parent's
+        # `tables` is first, since a child's peak memory starts from its parent's.
+        main(tables, python, reduced, direct)

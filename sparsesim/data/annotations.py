@@ -1,6 +1,5 @@
 """The columns that describe the samples: which give their classes, subjects and names."""
 
-
 import numpy as np
 from numpy.typing import NDArray
 

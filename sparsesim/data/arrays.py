@@ -50,8 +50,8 @@ def from_arrays(X: Any, y: Any, group: Any, layout: Layout) -> Dataset:
     if ids_like := [names[i] for i, verdict in verdicts.items() if verdict is not Verdict.ODD]:
         name = ids_like[0]
         raise InputError(
-            f"column {name!r} looks like an id or a total; give keep=[{name!r}] if it is a feature, "
-            f"group={name!r} if it names the subjects, or else ignore=[{name!r}]"
+            f"column {name!r} looks like an id or a total; give keep=[{name!r}] if it is a "
+            f"feature, group={name!r} if it names the subjects, or else ignore=[{name!r}]"
         )
     if (copy := leaks.copy_of_label(points[:, doubted], second)) is not None:
         name = names[doubted[copy]]

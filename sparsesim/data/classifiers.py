@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-import pydantic
-
 from sparsesim import weights
 from sparsesim.config.classifiers import describe, read_classifiers
 from sparsesim.experiment.protocol import Classifier, Study
 from sparsesim.fields import AnyCase, Spec, spell
 from sparsesim.spiked import rules as spiked
+from sparsesim.two_sample import rules as two_sample
 from sparsesim.two_sample.training import Training
 from sparsesim.weights.rules.empirical_bayes import EmpiricalBayes
 from sparsesim.weights.rules.hct import HigherCriticism
@@ -35,17 +34,10 @@ class OwnSpike(spiked.TransformedRule):
     direction: Annotated[Literal["other", "own"], AnyCase] = "own"
 
 
-class Own(Training):
-    """A user's weight rule or estimator. Any other option is handed to it."""
-
-    model_config = pydantic.ConfigDict(extra="allow")
-    input: Annotated[Literal["z_scores"] | None, AnyCase] = None
-
-
 CLASSIFIERS: dict[str, type[Spec]] = {
     **spiked.RULES,
     OwnSpike.name: OwnSpike,
-    **{name: type(rule.__name__, (rule, Training), {}) for name, rule in weights.RULES.items()},
+    **{name: two_sample.CLASSIFIERS[name] for name in weights.RULES},
     PublishedHCT.name: PublishedHCT,
     CalibratedBayes.name: CalibratedBayes,
 }
@@ -58,7 +50,7 @@ _AS_STUDY = Study(
     replicates=0,
     classifiers=CLASSIFIERS,
     default_classifiers=DEFAULT,
-    plugin=Own,
+    plugin=two_sample.PluginOptions,
 )
 
 

@@ -107,13 +107,10 @@ def fitter(classifier: Classifier, seed: int, stack: ExitStack) -> Fitter:
         return Fitter(classifier, partial(_by_inner_products, options), fewest=options.fewest)
     if isinstance(options, WeightRule) and isinstance(options, Training):
         return Fitter(classifier, partial(_by_weights, options.weights, options), fewest=2)
-    if not options.input and (ours := options.model_fields_set & Training.model_fields.keys()):
-        raise InputError(f"`{min(ours)}` is an option of weight rules, which need input: z_scores")
-    plugin = load(classifier, Path(), SCORES if options.input else ESTIMATOR)
+    weighs = options.input == "z_scores"
+    plugin = load(classifier, Path(), SCORES if weighs else ESTIMATOR)
     guard = stack.enter_context(Guard(plugin, np.random.SeedSequence(seed)))
-    predict = (
-        partial(_by_own_weights, guard, options) if options.input else partial(_by_estimator, guard)
-    )
+    predict = partial(_by_own_weights, guard, options) if weighs else partial(_by_estimator, guard)
     return Fitter(classifier, predict, fewest=2, guard=guard)
 
 

@@ -27,15 +27,11 @@ def read(lines: list[str]) -> Source:
         raise InputError("is a GCT file, whose second line must count its genes and samples")
     genes, samples, descriptions, annotations = map(int, [*sizes, 1, 0][:4])
     table = split(["\n"] * filled[2] + lines[filled[2] :], LIMITS, "Description", in_header=False)
-    width = 1 + descriptions + samples
-    if (
-        len(table.rows) < genes + annotations
-        or len(table.header) < width
-        or any(table.header[width:])
-    ):
+    width, rows = 1 + descriptions + samples, max(len(table.rows) - annotations, 0)
+    if rows < genes or len(table.header) < width or any(table.header[width:]):
         raise InputError(
             f"line {filled[1] + 1} declares {genes:,} genes and {samples:,} samples, but the table "
-            f"has {max(len(table.rows) - annotations, 0):,} and {len(table.header) - 1 - descriptions:,}; "
+            f"has {rows:,} and {len(table.header) - 1 - descriptions:,}; "
             "correct that line, or download the file again"
         )
     return Source(
@@ -43,7 +39,7 @@ def read(lines: list[str]) -> Source:
         transposed=True,
         annotations=range(annotations),
         descriptions=range(1, 1 + descriptions),
-        declared=len(table.rows) == genes + annotations,  # else the user has added rows
+        declared=rows == genes,  # else the user has added rows
     )
 
 
