@@ -89,6 +89,8 @@ def _text(field: str) -> str:
 def _mixed_column(column: "pd.Series[Any]", decimal: str) -> "pd.Series[Any]":
     def convert(field: str) -> float | str:
         text = _text(field).lower()
+        if decimal == "," and "." in text:
+            return text  # 20.000 is twenty thousand there, and is refused as formatted
         try:
             return float(text.replace(decimal, "."))
         except ValueError:

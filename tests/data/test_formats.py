@@ -226,3 +226,18 @@ def test_gaps_are_counted_and_can_be_dropped(read):
     frame.iloc[4, :-1] = ""
     with pytest.raises(InputError, match="most of all in line 6"):
         read(frame.to_csv(), drop_missing=True)
+
+
+def test_random_damage_gives_a_result_or_a_message(read):
+    rng, refused = np.random.default_rng(0), 0
+    for text, layout in [*PUBLISHED.values()] * 5:
+        damaged = list(text)
+        for _ in range(rng.integers(1, 4)):
+            start = rng.integers(len(damaged) // rng.choice([1, 8]) + 1)
+            junk = rng.choice(list(",;\t\"'\n .a1{}!#%@"))
+            damaged[start : start + rng.choice([0, 1, 9, 200, 2000])] = junk
+        try:
+            assert np.isfinite(read("".join(damaged), **layout).points).all()
+        except InputError:
+            refused += 1
+    assert 0 < refused < 5 * len(PUBLISHED)

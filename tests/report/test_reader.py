@@ -196,3 +196,8 @@ def test_a_formatted_key_is_refused(formatted, table, tmp_path):
     frame.to_csv(tmp_path / "saved.csv", index=False)
     with pytest.raises(InputError, match=r"line 3: d is .*plain numbers"):
         read_table(tmp_path / "saved.csv")
+
+
+def test_thousands_points_beside_decimal_commas_stay_text(tmp_path):
+    (tmp_path / "saved.csv").write_text("study;d;beta\nsparse;20.000;0,6\nsparse;500;0,7\n")
+    assert list(reader.read_csv(tmp_path / "saved.csv").d) == ["20.000", 500]
