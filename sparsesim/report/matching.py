@@ -43,6 +43,10 @@ def pair_rows(expected: Table, actual: Table) -> NDArray[np.intp]:
             " compare two runs of one config"
         )
     keys = list(dict.fromkeys([*expected.asked.columns, *actual.asked.columns]))
+    # A renamed plug-in is still the same row, so the rule counts only where a label has two.
+    asked = [table.asked.drop(columns="rule", errors="ignore") for table in (expected, actual)]
+    if "rule" in keys and not any(one.duplicated().any() for one in asked):
+        keys.remove("rule")
     sides = [table.asked.reindex(columns=keys, fill_value="") for table in (expected, actual)]
     both = pd.concat(sides, ignore_index=True)
     for key in keys:

@@ -60,9 +60,9 @@ def _m_growing(table: Table) -> tuple[Floats, Floats]:
 def _power_reading(
     d: float, m: float, k: float, beta: float, gaussian: bool
 ) -> tuple[float, float]:
-    """The boundary and γ of one cell. Theorem 5.1, for other noise, needs m ≫ log d."""
+    """The boundary and γ of one cell."""
     found = theory.power_boundary(d, m, k, beta, gaussian)
-    if found is None or not (gaussian or m >= 10 * math.log(d)):
+    if found is None:
         return math.nan, math.nan
     return found.x1, math.log(m) / math.log(d)
 
