@@ -3,7 +3,7 @@
 study: two_sample
 seed: 1
 replicates: 500
-solve: {for: n, target_risk: 0.1, low: 23}
+solve: {for: n, target_risk: 0.1, low: 23, high: 200}
 grid:
   d: 20000
   k: 50
@@ -13,5 +13,4 @@ grid:
     - ar1(rho=0.9)
     - {name: block, size: 100, rho: 0.5}
     - {name: block, size: 1000, rho: 0.5}
-    - {name: block, size: 1000, rho: 0.8}
 classifiers: [empirical_bayes, hct, fdr]

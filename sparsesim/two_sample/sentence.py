@@ -44,21 +44,22 @@ def _interval(row: TableRow, key: str, style: str) -> str:
 def _finding(row: TableRow) -> list[str]:
     name, for_n = row["classifier"], row["solve_for"] == "n"
     target = f"{100 * row['target_risk']:g}%"
-    goal = f"an expected error of at most {target}"
-    goal += " in each class" if row["metric"] == "max_risk" else ""
+    target += " in each class" if row["metric"] == "max_risk" else ""
     if row["crossing"] != "found":
         reached = row["crossing"] == "below"
         end = row["search_low" if reached else "search_high"]
         unit = "samples in each group" if _number(row, "ratio") in (None, 1) else "controls"
         given = f"{end:,.0f} {unit}" if for_n else f"{_groups(row)} and an effect size of {end:g}"
-        verb = "already has" if reached else "does not reach"
+        verb = "already meets" if reached else "does not reach"
+        goal = f"the target error of {target}"
         return [f"With {given}, the {'least' if reached else 'most'} tried, {name} {verb} {goal}."]
     rates = f"sensitivity {_percent(1 - row['type2'])} and specificity {_percent(1 - row['type1'])}"
+    goal = f"to bring its expected error down to {target}"
     if for_n:
-        needs = f"{name} needs {_groups(row)} for {goal}, and then has {rates}."
+        needs = f"{name} needs {_groups(row)} {goal}, and then has {rates}."
         return [needs, _interval(row, "n", ",.0f")]
     size = f"an effect size of {row['effect_size']:.3g}"
-    needs = f"With {_groups(row)}, {name} needs {size} for {goal}, and then has {rates}."
+    needs = f"With {_groups(row)}, {name} needs {size} {goal}, and then has {rates}."
     return [needs, _interval(row, "effect_size", ".3g")]
 
 
@@ -66,7 +67,8 @@ def _limit(row: TableRow) -> str:
     if (best := _number(row, "oracle_risk")) is None:
         return ""
     if row["noise"] == "gaussian":
-        return f"The best error that any sample size could give is {_percent(best)}."
+        least = _percent(best)
+        return f"The best error that any sample size could give, with any classifier, is {least}."
     return f"With the true means and covariance, Fisher's rule would err about {_percent(best)}."
 
 

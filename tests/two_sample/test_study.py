@@ -113,7 +113,7 @@ def test_solve_plans_the_example(cli):
     assert table["oracle_risk"].tolist() == pytest.approx([stats.norm.sf(0.4 * 50**0.5)] * 4)
     said, n = " ".join(said.split()), table.loc["hct", "n"]
     assert f"hct needs {n:.0f} samples in each group ({2 * n:.0f} in all)" in said
-    assert "any sample size could give is 0.23%" in said
+    assert "any sample size could give, with any classifier, is 0.23%" in said
     assert "20,000 independent features" in said
 
 
@@ -136,7 +136,7 @@ def test_solve_says_when_no_sample_size_is_enough(run):
     row = run(EXAMPLE | {"k": 4, "effect_size": 1}, ["hct"], solve={"for": "n"}).iloc[0]
     assert (row["crossing"], row["oracle_reaches"]) == ("none", False)
     assert "does not reach" in sentence(row)
-    assert "could give is 15.9%" in sentence(row)
+    assert "with any classifier, is 15.9%" in sentence(row)
 
 
 @pytest.mark.parametrize(
