@@ -37,7 +37,8 @@ def default_prior(d: float, m: float) -> Prior:
     """The components for d coordinates and m training rows. Their weights sum to 1."""
     mu, dense_end = _strengths(d, m)
     a = mu / math.sqrt(m)
-    front = _front(d, m, a / _MARGIN)
+    # At huge d the margin multiplies S by many powers of ten, and twice is plenty.
+    front = np.minimum(_chance_needed(d, m, a / _MARGIN, 1.0), _chance_needed(d, m, a, 2.0))
     p = front[:, None] * _MULTIPLES
     log_weight = _front_log_weights(d, m, front, a, dense_end)[:, None] + np.log(_MULTIPLE_WEIGHTS)
     # Where the training sample shows the support plainly, p has no bearing on the decision.
@@ -84,11 +85,12 @@ def _front_log_weights(d: float, m: float, p: Array, a: Array, dense_end: int) -
     return log_weights
 
 
-def _front(d: float, m: float, a: Array) -> Array:
-    """For each a, about the p at which the Bayes floor is 10%."""
+def _chance_needed(d: float, m: float, a: Array, times: float) -> Array:
+    """For each a, the p at which S is so many times what a Bayes floor of 10% needs."""
+    target = _log_needed(a) + 2 * math.log(times)
     log_p = np.full(len(a), -math.log(d) / 2)
     for _ in range(12):  # log S² has a slope from 1 to 2 in log p, so each step gains threefold
-        log_p += (_log_needed(a) - log_squared_separation(d, m, log_p, a)) / 1.5
+        log_p += (target - log_squared_separation(d, m, log_p, a)) / 1.5
         log_p = np.minimum(np.maximum(log_p, math.log(_FEWEST / d)), math.log(_DENSEST))
     return np.exp(log_p)
 

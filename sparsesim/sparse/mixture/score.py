@@ -22,7 +22,8 @@ from sparsesim.sparse.mixture.prior import Prior, default_prior
 from sparsesim.sparse.mixture.spline import Knots, normal_density, panels
 from sparsesim.sparse.model import pooling, top_level
 
-_LARGEST_POOLED_M = 1e8  # D_g is about A_g/m, so as a difference it keeps half its digits here
+_LARGEST_POOLED_M = 1e7  # D_g is about A_g/m, and must stay well above A_g's error
+_RELATIVE_ERROR = 1e-11  # a bound on that error, where D_g is far smaller than A_g
 _LARGEST_Z = 1e3
 _CACHED = 1 << 13  # coordinates whose temporaries stay in the cache
 _TIE = 1e-9  # a smaller log L is rounding error: no component sees anything
@@ -158,7 +159,11 @@ class Score(ABC):
 
 
 class _Pooled(Score):
-    """D_g as it is defined, from histograms of SY and of SZ."""
+    """D_g as it is defined, from histograms of SY and of SZ.
+
+    Under H0 an overwhelming signal at huge d can give A_g = 1e50 with D_g = −1000. The difference is
+    then lost, but it is surely negative, so the bound on its error is taken from it.
+    """
 
     noise_masses = (1.0, 1.0)
 
@@ -174,7 +179,7 @@ class _Pooled(Score):
         (sy, sz), share = histogram
         training = self._scaled_total(self._training, self._training_mean, sy, share)
         pooled = self._scaled_total(self._pooled, self._pooled_mean, sz, share)
-        return training, (pooled - training) * self._unit
+        return training, (pooled - training - _RELATIVE_ERROR * np.abs(training)) * self._unit
 
 
 class _Expanded(Score):
