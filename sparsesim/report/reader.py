@@ -89,8 +89,8 @@ def _text(field: str) -> str:
 def _mixed_column(column: "pd.Series[Any]", decimal: str) -> "pd.Series[Any]":
     def convert(field: str) -> float | str:
         text = _text(field).lower()
-        if decimal == "," and "." in text:
-            return text  # 20.000 is twenty thousand there, and is refused as formatted
+        if decimal == "," and re.fullmatch(r"[-+]?\d+\.[\d.,]+", text):
+            return f"{text} among decimal commas"  # 20.000 may be 20,000, so it must stay text
         try:
             return float(text.replace(decimal, "."))
         except ValueError:
