@@ -51,6 +51,7 @@ def run(experiment: Experiment, output: Path | None, how: Execution) -> Plan:
 
         @cache
         def workers() -> Workers:
+            """Started when first needed: by a replay, or once the groups are known."""
             return stack.enter_context(closing(_workers(experiment.config, groups, how)))
 
         groups: list[Group] = []

@@ -16,7 +16,7 @@ from sparsesim.runner.warned import without_numbers
 DIED = Failure("it kills its worker process, by running out of memory or crashing")
 INPUTS = "failure-*.npz"
 """The files that hold failed calls' arguments."""
-_MOST_REPORTS = 20
+_MOST_REPORTS, _ROWS_COMPARED = 20, 1000
 
 
 class Failures:
@@ -27,7 +27,8 @@ class Failures:
         self._kinds: set[str] = set()
 
     def report(self, group: Group, failure: Failure) -> None:
-        kind = without_numbers(failure.reason.partition(" ")[2]) + failure.reason.partition(" ")[0]
+        name, _, what = failure.reason.partition(" ")  # the digits in a plug-in's name matter
+        kind = f"{name} {without_numbers(what)}"
         if kind in self._kinds or len(self._kinds) >= _MOST_REPORTS:
             return
         self._kinds.add(kind)
@@ -50,7 +51,8 @@ class Failures:
         """Such as ` at d=300 k=10`: the keys that tell this cell from the table's others."""
         row, entries = group.entries[0].row, self._plan.entries
         own = row.columns
-        others = [entry.row.columns for entry in entries[:: max(1, len(entries) // 997)]]
+        step = len(entries) // _ROWS_COMPARED + 1
+        others = [entry.row.columns for entry in entries[::step]]
         alike = [one for one in others if one.get("classifier") == own.get("classifier")]
         keys = [key for key in row.keys if any(one.get(key) != own.get(key) for one in alike)]
         return " at " + " ".join(f"{key}={spell(own.get(key))}" for key in keys) if keys else ""

@@ -24,6 +24,8 @@ _SUSPECT = 2
 
 @dataclass(slots=True)
 class _Job:
+    """A block on its way, and how many workers have died while it was in flight."""
+
     group: Group
     block: Block
     seconds: float
@@ -42,11 +44,13 @@ class Runner:
         self.tallies, self.workers, self.save, self.progress = tallies, workers, save, progress
         self.failures = failures
         self.ready: deque[Group] = deque()
+        """The groups to plan next."""
         self.queue: deque[_Job] = deque()
         self.queued_seconds = 0.0
         self.suspects: deque[_Job] = deque()
         self.flying: dict[Task, list[_Job]] = {}
         self.waiting: Counter[Group] = Counter()
+        """How many jobs each group has in the queue or in flight."""
         self.failed_at: dict[Group, dict[tuple[str, str], int]] = {}
         """For each group under way, the first block that failed, by stream and scorer."""
 
@@ -61,6 +65,7 @@ class Runner:
             self.progress.refresh(workers=(capacity + 1) // 2)
 
     def _dispatch(self, capacity: int) -> None:
+        """Fill the free places with tasks of about equal length."""
         if self.suspects:
             if not self.flying:
                 self._send([self.suspects.popleft()])
@@ -144,6 +149,7 @@ class Runner:
         return block.stream, block.index, block.size, new
 
     def _settle(self, job: _Job) -> None:
+        """Once a group's last job is over, the group is planned again."""
         self.waiting[job.group] -= 1
         if not self.waiting[job.group]:
             del self.waiting[job.group]

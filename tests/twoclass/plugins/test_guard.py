@@ -4,13 +4,16 @@ import random
 import re
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import sparsesim
+from sparsesim.experiment.protocol import Classifier
 from sparsesim.runner.workers import local
+from sparsesim.twoclass.plugins import Call, Guard, load
 
 RANDOM = """
     OFFSET = np.random.normal()
@@ -51,6 +54,22 @@ def test_a_generator_of_the_caller_repeats_and_is_not_advanced(project):
     assert own.bit_generator.state == before
     own.random()
     assert sparsesim.run(config, jobs=1).equals(first)
+
+
+def test_the_threads_of_one_worker_do_not_draw_from_each_others_seeds():
+    def yielding():
+        time.sleep(1e-4)
+        return random.random()
+
+    def block(seed):
+        with Guard(plugin, np.random.SeedSequence(seed)) as guard:
+            return [guard.number(replicate=replicate) for replicate in range(20)]
+
+    plugin = load(
+        Classifier("own:f", "f", {}, yielding), Path(), Call(positional=(), extras=("m",))
+    )
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(block, range(4))) == list(map(block, range(4)))
 
 
 def test_the_callers_state_is_left_as_it_was(project):
