@@ -8,6 +8,7 @@ import, and compiled ones cannot be imported twice.
 import importlib
 import inspect
 import random
+import re
 import sys
 import threading
 import warnings
@@ -22,6 +23,7 @@ import numpy as np
 
 from sparsesim.twoclass.plugins.modules import file_of, package_of, users_modules
 
+_IMPORT = re.compile(r"\b(?:import|from) +(\w+)")
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
 _turn = threading.RLock()
@@ -69,6 +71,17 @@ def _forget_edited_libraries() -> None:
     importlib.invalidate_caches()
 
 
+def _shadowed(folder: Path, module: str) -> set[str]:
+    """The helpers that `module` imports and that are called like a standard module.
+
+    They must win whether or not this process happens to have imported the standard one.
+    """
+    with suppress(OSError):
+        words = set(_IMPORT.findall((folder / f"{module}.py").read_text("utf-8", "replace")))
+        return {one for one in words & sys.stdlib_module_names if (folder / f"{one}.py").is_file()}
+    return set()
+
+
 class Surroundings:
     """The process-wide state that one plug-in sees, which is put in place while it runs.
 
@@ -82,6 +95,7 @@ class Surroundings:
             if module:
                 _forget_edited_libraries()
             self._names = set(users_modules(*self._packages) if module else ())
+        self._names |= _shadowed(folder, module) if module else set()
         self.modules: dict[str, ModuleType] = {}
         """Its own copies of the user's modules that it has imported."""
         self.filters: list[Any] = []

@@ -56,13 +56,14 @@ WAYS = {
 def test_a_change_between_two_runs_in_one_process_is_seen(project, monkeypatch, way):
     path, source = WAYS[way]
     monkeypatch.syspath_prepend(Path("site-packages").absolute())
-    monkeypatch.delitem(sys.modules, "colorsys", raising=False)
+    standard = importlib.import_module("colorsys")
     project.rules(f"{source}\ndef f(train, z):\n return base(train, z) + get()")
     config, rates = project.config("f"), []
     for shift in ("-999", "+999.0"):
         project.write(path, f"SHIFT = {shift}")
         rates.append(sparsesim.run(config, output="o.csv", jobs=1).type1[0])
     sys.modules.pop("own", None)
+    assert sys.modules["colorsys"] is standard
     assert rates == [0, 1]
 
 
