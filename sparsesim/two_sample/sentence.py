@@ -78,7 +78,7 @@ def _assumptions(row: TableRow) -> str:
         "independent features" if independent else f"features with correlation {row['correlation']}"
     )
     size = _number(row, "effect_size")
-    amount = "one amount" if size is None else f"{size:.3g} standard deviations"
+    amount = "one amount" if size is None else f"{size:.3g} standard deviation{'s' * (size != 1)}"
     differ = {
         "signed": f"by {amount}, up or down",
         "positive": f"by {amount}, all in one direction",

@@ -39,7 +39,7 @@ class Sums(NamedTuple):
         standard deviations above the mean.
         """
         mean, df = self.total / n, max(n - 1, 1)
-        sd = math.sqrt(self.variance(n)) if n > 1 else mean
+        sd = math.sqrt(self.variance(n))
         margin = float(stdtrit(df, 0.975)) * sd / math.sqrt(df)
         high = mean + 6 * sd / n + margin * math.sqrt(1 + 36 / n)
         return Interval(estimate=mean, low=max(0.0, mean - margin), high=high)
@@ -133,6 +133,8 @@ class ErrorSums(NamedTuple):
             intervals["selected"] = self.selected.number(replicates)
             intervals["true_selected"] = self.true_selected.number(replicates)
         columns = interval_columns(**intervals) | {"risk_q90": self.unlucky_risk(replicates)}
+        if replicates == 1:  # one number says nothing of its spread
+            columns |= {name: None for name in columns if "selected_" in name}
         never = not (self.unknown_selection or self.selected.total or self.type1.total)
         return columns | ({"note": "never selects a feature"} if never else {})
 
