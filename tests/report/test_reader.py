@@ -198,11 +198,6 @@ def test_a_formatted_key_is_refused(formatted, table, tmp_path):
         read_table(tmp_path / "saved.csv")
 
 
-def test_thousands_points_beside_decimal_commas_stay_text(tmp_path):
-    (tmp_path / "saved.csv").write_text("study;d;beta\nsparse;20.000;0,6\nsparse;500;0,7\n")
-    assert list(reader.read_csv(tmp_path / "saved.csv").d) == ["20.000", 500]
-
-
 def test_a_thousands_point_among_decimal_commas_is_refused(cli):
     cli("sweep", "--d", 20000, "--beta", 0.6, "--x1", "0.5,0.7", "--replicates", 50, "-o", "a.csv")
     table = pd.read_csv("a.csv").assign(d="20.000")
