@@ -108,15 +108,14 @@ class Tail:
 
     @cached_property
     def _moments(self) -> tuple[Array, Array]:
-        """A grid of scores, and the moments above each, with the powers 0 to 3 as rows."""
+        """A grid of scores, and the moments above each, with the powers 0 to 6 as rows."""
         edges = np.linspace(_LOWEST_SCORE, 37.5, 4651)
         masses = -np.diff(normal_tail(edges), append=0.0)
-        powers = self.quantile(edges + 0.005) ** np.arange(4)[:, None]
+        powers = np.vander(self.quantile(edges + 0.005), 7, increasing=True).T
         sums = np.cumsum((masses * powers)[:, ::-1], axis=1)[:, ::-1]
         return edges, sums / sums[0]
 
-    def moment(self, power: int, score: Array) -> Array:
-        """E[W^power | W's score exceeds `score`], for a power up to 3."""
+    def moment(self, power: int, score: Array | float = -math.inf) -> Array:
+        """E[W^power | W's score exceeds `score`], for a power up to 6."""
         edges, moments = self._moments
-        moment: Array = np.interp(score, edges, moments[power])
-        return moment
+        return np.asarray(np.interp(score, edges, moments[power]))

@@ -160,20 +160,3 @@ class _RareCells:
             sums = self._sums @ counts.astype(float)
         deviations: Array = sums - self._expected
         return deviations
-
-
-def skewed(rng: np.random.Generator, variance: Array, third: Array) -> Array:
-    """Stands for a sum of many terms: a shifted lognormal with mean 0 and these two cumulants.
-
-    With η its coefficient of variation, a lognormal's skewness is η³ + 3η. One normal is used for
-    each value, whatever the cumulants are.
-    """
-    variance = np.maximum(variance, 1e-30)
-    deviation = np.sqrt(variance)
-    skewness = np.clip(third / variance / deviation, -30.0, 30.0)
-    eta = np.maximum(2 * np.sinh(np.arcsinh(np.abs(skewness) / 2) / 3), 1e-12)
-    eta[skewness < 0] *= -1
-    sigma = np.copysign(np.sqrt(np.log1p(eta**2)), eta)
-    normal = rng.standard_normal(eta.shape)
-    total: Array = deviation / eta * np.expm1(sigma * (normal - sigma / 2))
-    return total

@@ -1,35 +1,21 @@
-"""The sampler for `oracle`, `linear` and `centroid`: sums over whole populations."""
+"""The engine for `oracle`, `linear` and `centroid`, which read sums over whole populations.
+
+Σξ and ΣW are sums of so many noises. Sums of squares and products are drawn given those.
+"""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from sparsesim.noise import Array, Noise, centred_gamma
-from sparsesim.sparse.engines.reduced.sampler import ByPopulation, Constants, Population
+from sparsesim.noise import Array
+from sparsesim.sparse.engines.reduced.cumulants import centred_squares, skewed
+from sparsesim.sparse.engines.reduced.populations import ByPopulation, Population
+from sparsesim.sparse.engines.reduced.sampler import Constants
 from sparsesim.sparse.model import Model
 from sparsesim.sparse.summaries import CentroidSum, LinearSum, Summary, SupportSum
-
-
-def centred_squares(
-    rng: np.random.Generator, noise: Noise, m: float, n: Array, total: Array, *normals: Array
-) -> Array:
-    """Σ(W² − 1) over n sums of m noises, given ΣW and W's components in further directions.
-
-    For Gaussian noise this is Cochran's theorem. Otherwise the mean, the variance and the
-    covariance with ΣW are exact.
-    """
-    skewness = noise.skewness / math.sqrt(m)
-    variance = 2 + noise.excess_kurtosis / m - skewness**2
-    if not variance:  # one sign
-        return np.zeros_like(total)
-    components: Sequence[Array] = (total / np.sqrt(np.maximum(n, 1.0)), *normals)
-    known = sum((n > j) * (one**2 - 1) for j, one in enumerate(components))
-    rest = centred_gamma(rng, np.maximum(n - len(components), 0.0) / variance, len(n))
-    squares: Array = skewness * total + variance * (known / 2 + rest)
-    return squares
 
 
 @dataclass(frozen=True)
@@ -49,40 +35,74 @@ class Sums(ByPopulation):
 
     @property
     def exact(self) -> bool:
-        linear = self.model.sigma_known and not self.quadratic
-        return linear or self.model.noise.is_normal
+        return self.model.noise.is_normal or (self.model.sigma_known and not self.quadratic)
+
+    @property
+    def smooths_a_sum(self) -> bool:
+        return self.quadratic
 
     def draw(
         self, rng: np.random.Generator, population: Population, extra: Array, scale: float
     ) -> "_SumsDraw":
-        noise, m, _, a, z_mean, on_support = population
-        n = np.rint(population.n + extra)
-        terms = min(m, 1e300 / max(population.n, 1.0))  # so many are as normal as any more
-        xi = noise.total(rng, n, len(n))
-        w = noise.total(rng, n * terms, len(n)) / math.sqrt(terms)
-        signal = xi + n * population.linear_mean
-        summaries: list[Summary] = [LinearSum(signal - w / (2 * math.sqrt(m)))]
-        if on_support:
-            summaries.append(SupportSum(signal))
-        across = [rng.standard_normal(len(n))] if self.quadratic else []
-        squares = np.zeros(len(n))
-        if not self.model.sigma_known:
-            squares = centred_squares(rng, noise, 1.0, n, xi, *across) + 2 * z_mean * xi
-        if self.quadratic:
-            w_squares = centred_squares(rng, noise, m, n, w)
-            w_mean = w / np.maximum(n, 1.0)
-            spread = np.sqrt(np.maximum(n + w_squares - w * w_mean, 0.0))
-            products = xi * w_mean + spread * across[0] + (z_mean - a) * w
-            variances = 0.0 if self.model.sigma_known else squares + n * z_mean**2
-            centroid = a * signal + products / math.sqrt(m) + (variances - w_squares) / (2 * m)
-            summaries.append(CentroidSum(centroid))
-        return _SumsDraw(summaries, squares)
+        return _SumsDraw(rng, population, extra, self.quadratic)
 
 
-@dataclass
 class _SumsDraw:
-    summaries: list[Summary]
-    squares: Array
+    """Every array has shape (replicates,)."""
 
-    def finish(self, drift: Array | None) -> list[Summary]:
-        return self.summaries
+    def __init__(
+        self, rng: np.random.Generator, population: Population, extra: Array, quadratic: bool
+    ) -> None:
+        self.rng, self.population, self.quadratic = rng, population, quadratic
+        self.n = n = np.rint(population.n + extra)
+        terms = min(population.m, 1e300 / max(population.n, 1.0))  # as normal as any more would be
+        self.xi_sum = population.noise.total(rng, n, len(n))
+        self.w_sum = population.noise.total(rng, n * terms, len(n)) / math.sqrt(terms)
+        self.xi_along_w = rng.standard_normal((int(quadratic), len(n)))
+        """For Gaussian noise, the component of the vector ξ along the centred vector W."""
+
+    @cached_property
+    def squares(self) -> Array:
+        noise, z_mean = self.population.noise, self.population.z_mean
+        squares = centred_squares(self.rng, noise, 1.0, self.n, self.xi_sum, *self.xi_along_w)
+        return squares + 2 * z_mean * self.xi_sum
+
+    def summaries(self, drift: Array | None) -> list[Summary]:
+        population = self.population
+        oracle = self.xi_sum + self.n * population.linear_mean
+        summaries: list[Summary] = [LinearSum(oracle - population.sy_weight * self.w_sum)]
+        if population.on_support:
+            summaries.append(SupportSum(oracle))
+        if self.quadratic:
+            summaries.append(self._centroid(oracle, sigma_known=drift is None))
+        return summaries
+
+    def _centroid(self, oracle: Array, sigma_known: bool) -> CentroidSum:
+        """a·Σ(Z − a/2) + Σ(Z − a)·W/√m + Σ(σ² − W²)/(2m), with Z² for an unknown σ²."""
+        population, n = self.population, self.n
+        w_squares = centred_squares(self.rng, population.noise, population.m, n, self.w_sum)
+        w_mean = self.w_sum / np.maximum(n, 1.0)
+        w_length = np.sqrt(np.maximum(n + w_squares - self.w_sum * w_mean, 0.0))
+        products = self.xi_sum * w_mean + w_length * self._xi_component(sigma_known)
+        products += (population.z_mean - population.a) * self.w_sum
+        z_squares = 0.0 if sigma_known else self.squares + n * population.z_mean**2
+        quadratic = products / math.sqrt(population.m) + (z_squares - w_squares) / (
+            2 * population.m
+        )
+        return CentroidSum(population.a * oracle + quadratic)
+
+    def _xi_component(self, sigma_known: bool) -> Array:
+        """The component of ξ along W. For other than Gaussian noise it is drawn apart from Σξ².
+
+        Its skewness is then that of ΣξW, plus what the dependence of ΣξW on Σξ² would add to the
+        third cumulant of the centroid's sum.
+        """
+        noise, m = self.population.noise, self.population.m
+        if noise.is_normal:
+            normal: Array = self.xi_along_w[0]
+            return normal
+        third = noise.skewness**2
+        if not sigma_known:
+            third += 1.5 * (2 + noise.excess_kurtosis - noise.skewness**2 / m)
+        skewness = third / math.sqrt(m) / np.sqrt(np.maximum(self.n, 1.0))
+        return skewed(self.rng, np.ones_like(skewness), skewness)

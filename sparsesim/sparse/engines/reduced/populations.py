@@ -1,0 +1,177 @@
+"""Engines that draw the null and the signal coordinates apart, and add their summaries.
+
+Within each of these two populations the coordinates are independent and alike, so their counts are
+multinomial and their sums have known laws.
+
+Where σ is unknown the levels depend on σ̂, which depends on the draw. The coordinates are then
+binned at the levels times `scale`, the value that σ̂ is expected to take. Once σ̂ is known the
+levels are multiplied by 1 + `drift` = σ̂/`scale`, and some coordinates cross them (crossings.py).
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from sparsesim.noise import LARGEST_COUNT, Array, Noise, Tail, tail_of
+from sparsesim.sparse.engines.reduced.occupancy import Occupancy
+from sparsesim.sparse.engines.reduced.sampler import Reduced
+from sparsesim.sparse.model import pooling
+from sparsesim.sparse.summaries import Summaries, Summary
+
+
+class Population(NamedTuple):
+    """n coordinates, on average, with SY = a·√m + W and Z = `z_mean` + ξ.
+
+    ξ is one noise, and W the sum of m others over √m. Off the support a and `z_mean` are 0. On it,
+    `z_mean` is 0 under H0 and a under H1.
+    """
+
+    noise: Noise
+    m: float
+    n: float
+    a: float
+    z_mean: float
+    on_support: bool
+
+    @property
+    def w_tail(self) -> Tail:
+        return tail_of(self.noise, self.m)
+
+    @property
+    def sy_mean(self) -> float:
+        return self.a * math.sqrt(self.m)
+
+    @property
+    def sz_mean(self) -> float:
+        rho, tau = pooling(self.m)
+        return rho * self.sy_mean + tau * self.z_mean
+
+    @property
+    def sy_weight(self) -> float:
+        """1/(2√m). A coordinate's linear term is Z less this times SY."""
+        return 1 / (2 * math.sqrt(self.m))
+
+    @property
+    def linear_mean(self) -> float:
+        """The mean of the linear term."""
+        return self.z_mean - self.a / 2
+
+
+class Draw(Protocol):
+    """A batch of replicates of one population, drawn as far as can be without σ̂."""
+
+    @property
+    def squares(self) -> Array:
+        """Σ(Z² − 1 − `z_mean`²), shape (replicates,). It is only read where σ is unknown."""
+
+    def summaries(self, drift: Array | None) -> list[Summary]:
+        """Those at the levels times 1 + `drift`, shape (replicates,); None where σ is known."""
+
+
+@dataclass(frozen=True)
+class ByPopulation(Reduced):
+    """A subclass says how to `draw` one population."""
+
+    b: float | None = field(default=None, kw_only=True)
+    """If given, what ψ^pre and `linear` read is drawn too, screening at √(b·log d)."""
+
+    @property
+    def exact(self) -> bool:
+        """False if a step's error falls only as d grows."""
+        return self.model.sigma_known and (self.model.noise.is_normal or self.b is None)
+
+    @property
+    def accurate_from(self) -> float:
+        """Heavier tails need more coordinates. benchmarks/approximation.py measures the errors."""
+        if self.exact:
+            return 0.0
+        noise, m = self.model.noise, self.model.m
+        # A smooth law in place of a lattice errs by half the chance of one value, about 0.4/(m√d).
+        lattice = 4e4 / m / m if noise.on_lattice and self.smooths_a_sum else 0.0
+        return max(1000 * (1 + abs(noise.excess_kurtosis) / 2), lattice)
+
+    @property
+    def smooths_a_sum(self) -> bool:
+        """Whether a sum that a rule reads is drawn from a continuous law with its moments."""
+        return self.b is not None
+
+    @property
+    def batch_size(self) -> int:
+        """How many replicates are drawn at once: few enough for their arrays to stay cached."""
+        return 1 << 14
+
+    def draw(
+        self, rng: np.random.Generator, population: Population, extra: Array, scale: float
+    ) -> Draw:
+        """Replicates with n + `extra` coordinates, binned at `scale` times the levels."""
+        raise NotImplementedError
+
+    def summaries(self, rng: np.random.Generator, size: int) -> list[Summaries]:
+        batches = []
+        for done in range(0, size, self.batch_size):
+            count = min(self.batch_size, size - done)
+            if self.model.sigma_known:
+                batches.append(self._with_known_sigma(rng, count))
+            else:
+                z_means = 0.0, self.model.a
+                batches.append([self._with_estimated_sigma(rng, count, one) for one in z_means])
+        return [Summaries.concatenate(one) for one in zip(*batches, strict=True)]
+
+    def _populations(self, z_mean: float) -> tuple[Population, Population]:
+        """The null coordinates and the signal coordinates."""
+        model = self.model
+        null = Population(
+            noise=model.noise, m=model.m, n=model.d - model.k, a=0.0, z_mean=0.0, on_support=False
+        )
+        return null, null._replace(n=model.k, a=model.a, z_mean=z_mean, on_support=True)
+
+    def _extra_support(self, rng: np.random.Generator, size: int) -> Array:
+        """The size of each replicate's support, less its mean k."""
+        d, k = self.model.d, self.model.k
+        if not self.model.bernoulli:
+            return np.zeros(size)
+        extra: Array = Occupancy(d, np.array([k, d - k]) / d).deviations(rng, np.zeros(size))[0]
+        return extra if k > LARGEST_COUNT else np.rint(k + extra) - k
+
+    def _with_known_sigma(self, rng: np.random.Generator, size: int) -> list[Summaries]:
+        """Under H0 and H1, which share the null coordinates."""
+        extra = self._extra_support(rng, size)
+        null, signal = self._populations(0.0)
+        shared = self.draw(rng, null, -extra, 1.0).summaries(None) if null.n else []
+        return [
+            Summaries([*shared, *self.draw(rng, one, extra, 1.0).summaries(None)])
+            for one in (signal, signal._replace(z_mean=self.model.a))
+        ]
+
+    def _with_estimated_sigma(
+        self, rng: np.random.Generator, size: int, z_mean: float
+    ) -> Summaries:
+        """Under one hypothesis.
+
+        With K signal coordinates, E σ̂² = 1 + `z_mean`²·K/d. Where K is random that can vary far
+        more than σ̂² does given K, so the replicates are sorted into strata, a `scale` for each.
+        """
+        d, k = self.model.d, self.model.k
+        null, signal = self._populations(z_mean)
+        extra = self._extra_support(rng, size)
+        overall_mean = 1 + z_mean**2 * (k / d)
+        own_mean = 1 + z_mean**2 * (np.rint(k + extra) / d)
+        width = max(0.01, 1 / math.sqrt(d))  # of a stratum, in log σ̂²
+        strata = np.rint(np.log(own_mean / overall_mean) / width)
+        batches = []
+        for stratum in np.unique(strata):
+            chosen = strata == stratum
+            variance = overall_mean * math.exp(width * stratum)
+            scale = math.sqrt(variance)
+            sizes = (null, -extra[chosen]), (signal, extra[chosen])
+            draws = [self.draw(rng, one, more, scale) for one, more in sizes if one.n]
+            # σ̂²/scale² − 1, from parts that keep their digits when it is 1e-150.
+            offset = own_mean[chosen] - variance if stratum else z_mean**2 * (extra[chosen] / d)
+            excess = (offset + sum(draw.squares for draw in draws) / d) / variance
+            excess[np.abs(excess) < 1e-4 / d] = 0.0  # lattice noise can make it 0, but for rounding
+            drift = np.expm1(np.log1p(np.maximum(excess, 1e-15 - 1)) / 2)
+            both = Summaries(summary for draw in draws for summary in draw.summaries(drift))
+            batches.append(both.rescaled(scale * (1 + drift)))
+        return Summaries.concatenate(batches)
