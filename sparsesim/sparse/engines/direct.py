@@ -1,8 +1,14 @@
-"""The direct engine: draws every coordinate, a tile at a time."""
+"""The direct engine: draws every coordinate of SY and Z, and summarises them.
+
+The array of replicates by coordinates is worked through in tiles small enough to stay in the
+processor's cache, so memory does not grow with d. The support is put first. Off it, H0 and H1 have
+the same coordinates, and share their summaries as far as σ̂ allows.
+"""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import groupby
 from typing import NamedTuple
 
@@ -15,27 +21,17 @@ from sparsesim.sparse.rules.rule import RuleInCell
 from sparsesim.sparse.summaries import Coordinates, Need, Summaries, Summary
 from sparsesim.twoclass.scores import Scores
 
-_TILE = 1 << 17
-_KEPT = 1 << 24  # with σ unknown Z is read twice: up to this many values are kept, more are redrawn
+_TILE = 1 << 18
+# With σ unknown, Z is read twice: once for σ̂, and again with SY.
+_BATCH = 1 << 20  # so replicates are taken about this many values at a time,
+_KEPT = 1 << 24  # and a replicate with more than this is drawn twice, and not kept
 
+# glibc hands freed memory back to the system, and the next tile then pays for it page by page, at
+# up to half the cost of its draws. Once it has freed a block this large, it keeps twice as much.
+np.empty(24 << 20, np.uint8)
 
-class _Window(NamedTuple):
-    """A tile's replicates and coordinates. The support comes first, within the head."""
-
-    head: bool
-    rows: slice
-    start: int
-    stop: int
-
-
-def _windows(size: int, head: int, d: int) -> Iterator[_Window]:
-    for in_head, first, last in ((True, 0, head), (False, head, d)):
-        if last > first:
-            height = max(1, _TILE // (last - first))
-            for row in range(0, size, height):
-                rows = slice(row, min(row + height, size))
-                for start in range(first, last, _TILE):
-                    yield _Window(in_head, rows, start, min(start + _TILE, last))
+_Summarised = dict[tuple[int, Need], Summary]
+"""A summary for each hypothesis (0 or 1) and need."""
 
 
 def support_sizes(rng: np.random.Generator, model: Model, size: int) -> Array:
@@ -64,94 +60,118 @@ class Direct:
     def seconds(self) -> float:
         model, noise = self.model, self.model.noise
         drawing = noise.draw_seconds + min(model.m * noise.draw_seconds, noise.total_seconds)
-        summarising = 4e-9 if model.sigma_known else 1.2e-8
+        summarising = 4e-9 if model.sigma_known else 9e-9
         return 1e-6 + model.d * drawing + (model.d + model.k) * summarising
 
     def run(
         self, seeds: np.random.SeedSequence, size: int, rules: Sequence[RuleInCell]
     ) -> list[Scores | Failure]:
         needs = list(dict.fromkeys(need for rule in rules for need in rule.needs))
-        measured = _Block(self.model, seeds, size).measure(needs)
+        rng = generator(seeds)
+        step = size if self.model.sigma_known else math.ceil(_BATCH / self.model.d)
+        summaries = _concatenated(
+            _Batch(self.model, rng, min(step, size - done)).summarised(needs)
+            for done in range(0, size, step)
+        )
         results = []
         for rule in rules:
-            null, alternative = (Summaries(one[need] for need in rule.needs) for one in measured)
+            null, alternative = (Summaries(summaries[h, n] for n in rule.needs) for h in (0, 1))
             results.append(rule.scores(null, alternative, seeds))
         return results
 
 
-class _Block:
-    def __init__(self, model: Model, seeds: np.random.SeedSequence, size: int) -> None:
-        self.model, self.size = model, size
-        self.rng = generator(seeds)
-        self.z_seeds = np.random.SeedSequence(self.rng.integers(1 << 63, size=2).tolist())
-        self.sizes = support_sizes(self.rng, model, size)
+class _Tile(NamedTuple):
+    """Some replicates and coordinates. All or none are within the batch's largest support."""
 
-    def _noise(self) -> Iterator[tuple[_Window, Array]]:
-        """Z under H0; the same on every call."""
-        rng = generator(self.z_seeds)
-        for window in _windows(self.size, int(self.sizes.max()), int(self.model.d)):
-            shape = (window.rows.stop - window.rows.start, window.stop - window.start)
-            yield window, self.model.noise.draw(rng, shape)
+    within_support: bool
+    replicates: slice
+    coordinates: range
 
-    def _support(self, window: _Window) -> Array:
-        return (np.arange(window.start, window.stop) < self.sizes[window.rows, None]).astype(float)
 
-    def _sigmas(self, noise: Iterable[tuple[_Window, Array]]) -> Array:
-        """σ̂ under H0 and H1."""
+class _Batch:
+    """`size` replicates."""
+
+    def __init__(self, model: Model, rng: np.random.Generator, size: int) -> None:
+        self.model, self.rng, self.size = model, rng, size
+        self.z_seeds = np.random.SeedSequence(rng.integers(1 << 63, size=2).tolist())
+        self.support_sizes = support_sizes(rng, model, size)
+
+    def summarised(self, needs: Sequence[Need]) -> _Summarised:
+        """Over all d coordinates, in units of σ or σ̂."""
+        tiles: Iterable[tuple[_Tile, Array]] = self._tiles()
+        sigmas = None
+        if not self.model.sigma_known:
+            kept = list(tiles) if self.model.d <= _KEPT else None
+            sigmas, tiles = self._sigmas(kept or self._tiles()), kept or tiles
+        parts = []
+        for _, part in groupby(tiles, key=lambda drawn: drawn[0].within_support):
+            rows = (row for _, row in groupby(part, key=lambda drawn: drawn[0].replicates))
+            parts.append(
+                _concatenated(
+                    reduce(_added, (self._summarised(tile, z, sigmas, needs) for tile, z in row))
+                    for row in rows
+                )
+            )
+        whole = reduce(_added, parts)
+        if sigmas is None:
+            return whole
+        return {(h, need): summary.rescaled(sigmas[h]) for (h, need), summary in whole.items()}
+
+    def _tiles(self) -> Iterator[tuple[_Tile, Array]]:
+        """Each tile with its Z under H0, which is the same on every call."""
+        rng, largest = generator(self.z_seeds), int(self.support_sizes.max())
+        for within, columns in ((True, range(largest)), (False, range(largest, int(self.model.d)))):
+            height = max(1, _TILE // max(len(columns), 1))
+            for row in range(0, self.size, height):
+                rows = min(height, self.size - row)
+                for start in range(0, len(columns), _TILE):
+                    tile = _Tile(within, slice(row, row + rows), columns[start : start + _TILE])
+                    yield tile, self.model.noise.draw(rng, (rows, len(tile.coordinates)))
+
+    def _support(self, tile: _Tile) -> Array | None:
+        """As `Coordinates` takes it."""
+        if not tile.within_support:
+            return None
+        sizes, columns = self.support_sizes[tile.replicates, None], tile.coordinates
+        if columns.stop <= sizes.min():
+            return np.ones((1, 1))
+        return (np.arange(columns.start, columns.stop) < sizes).astype(float)
+
+    def _sigmas(self, tiles: Iterable[tuple[_Tile, Array]]) -> Array:
+        """σ̂ under H0 and H1, shape (2, replicates)."""
         squares = np.zeros((2, self.size))
-        for window, z in noise:
-            if window.head:
-                both = np.array([z, z + self.model.a * self._support(window)])
-                squares[:, window.rows] += np.vecdot(both, both)
-            else:
-                squares[:, window.rows] += np.vecdot(z, z)
+        for tile, z in tiles:
+            support = self._support(tile)
+            both = [z] if support is None else [z, z + self.model.a * support]
+            squares[:, tile.replicates] += [np.vecdot(one, one) for one in both]
         return estimated_sigma(squares, self.model.d)
 
-    def _tiles(self, window: _Window, z: Array, sigmas: Array | None) -> list[Coordinates]:
-        """Under H0 and H1, or one for both where they are alike."""
-        model = self.model
+    def _summarised(
+        self, tile: _Tile, z: Array, sigmas: Array | None, needs: Sequence[Need]
+    ) -> _Summarised:
+        """Draws the tile's SY, and summarises the tile."""
+        model, support = self.model, self._support(tile)
         sy = model.noise.total(self.rng, model.m, z.shape)
         if model.m > 1:
             sy *= 1 / math.sqrt(model.m)
-        sigma = [None, None] if sigmas is None else list(sigmas[:, window.rows])
-        if not window.head:
-            return [
-                Coordinates(model, sy=sy, z=z, sigma=one)
-                for one in sigma[: 1 if sigmas is None else 2]
-            ]
-        support = self._support(window)
-        sy += model.a * math.sqrt(model.m) * support
-        return [
-            Coordinates(model, sy=sy, z=point, sigma=one, support=support)
-            for point, one in zip((z, z + model.a * support), sigma, strict=True)
-        ]
+        if support is not None:
+            sy += model.a * math.sqrt(model.m) * support
+        sigma = [None, None] if sigmas is None else list(sigmas[:, tile.replicates])
+        null = Coordinates(model, sy=sy, z=z, sigma=sigma[0], support=support)
+        summaries = {(0, need): need.of(null) for need in needs}
+        alternative = null.with_signal(sigma[1])
+        for need in needs:
+            same = support is None and (sigmas is None or not need.kind.reads_sigma)
+            summaries[1, need] = summaries[0, need] if same else need.of(alternative)
+        return summaries
 
-    def measure(self, needs: Sequence[Need]) -> list[dict[Need, Summary]]:
-        """The summary for each need, under H0 and under H1."""
-        noise: Iterable[tuple[_Window, Array]] = self._noise()
-        sigmas = None
-        if not self.model.sigma_known:
-            kept = list(noise) if self.size * self.model.d <= _KEPT else []
-            sigmas, noise = self._sigmas(kept or self._noise()), kept or noise
 
-        # For the head and for the rest: each band of replicates, by hypothesis and need.
-        segments: dict[bool, list[list[dict[Need, Summary]]]] = {}
-        for (head, _), band in groupby(noise, key=lambda item: (item[0].head, item[0].rows)):
-            totals: list[dict[Need, Summary]] = [{}, {}]
-            for window, z in band:
-                for total, tile in zip(totals, self._tiles(window, z, sigmas), strict=False):
-                    for need in needs:
-                        part = need.of(tile)
-                        total[need] = total[need] + part if need in total else part
-            shared = not head and sigmas is None
-            segments.setdefault(head, []).append([totals[0], totals[0 if shared else 1]])
+def _added(first: _Summarised, second: _Summarised) -> _Summarised:
+    """Of the same replicates, over both sets of coordinates."""
+    return {key: summary + second[key] for key, summary in first.items()}
 
-        def whole(hypothesis: int, need: Need) -> Summary:
-            first, *rest = (
-                need.kind.concatenate([band[hypothesis][need] for band in bands])
-                for bands in segments.values()
-            )
-            summary = sum(rest, first)
-            return summary if sigmas is None else summary.rescaled(sigmas[hypothesis])
 
-        return [{need: whole(hypothesis, need) for need in needs} for hypothesis in (0, 1)]
+def _concatenated(batches: Iterable[_Summarised]) -> _Summarised:
+    """Of the same coordinates, with the replicates end to end."""
+    first, *rest = batches
+    return {key: one.concatenate([one, *(r[key] for r in rest)]) for key, one in first.items()}

@@ -23,8 +23,8 @@ class SelectedSums(Summary):
 
     @classmethod
     def of(cls, data: Coordinates, constant: int) -> Self:
-        binned, count = data.binned_sy(constant)
-        return cls(count=count, z_sum=binned.totals(data.z.take(binned.places)))
+        count, z_sum = data.selected(constant)
+        return cls(count=count, z_sum=z_sum)
 
     def rescaled(self, sigma: Array) -> Self:
         return replace(self, z_sum=self.z_sum / sigma)
@@ -45,10 +45,10 @@ class LevelCounts(Summary):
         if data.sigma is None:
             expected = data.z.shape[1] * ndtr(-level_grid(data.model.d, constant))[:, None]
         else:
-            expected = data.binned(data.z, constant).totals()
+            expected = data.totals_above(data.z, constant)[0]
         return cls(
-            sy_excess=data.binned_sy(constant)[1] - expected,
-            sz_excess=data.binned(data.sz, constant).totals() - expected,
+            sy_excess=data.selected(constant)[0] - expected,
+            sz_excess=data.totals_above(data.sz, constant)[0] - expected,
         )
 
     def rescaled(self, sigma: Array) -> Self:

@@ -16,6 +16,7 @@ from sparsesim.sparse.summaries.summary import Summary
 class LogLikelihoodRatio(Summary):
     """Σ log(1 − w + w·exp(aZ − a²/2)), w being the chance, given SY, that there is signal."""
 
+    reads_sigma = False
     total: Array
 
     @classmethod

@@ -18,6 +18,7 @@ NO_MAXIMUM = -1e280
 class Maxima(Summary):
     """Each field has shape (replicates,)."""
 
+    reads_sigma = False
     max_sy: Array
     gap: Array
     """max SZ − max SY. It is carried as such because at m = 1e90 the two agree to every digit."""

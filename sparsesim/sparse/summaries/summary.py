@@ -17,6 +17,8 @@ class Summary(ABC):
 
     bytes_per_coordinate: ClassVar[float] = 0.0
     """Above 0 for a summary that keeps every coordinate, which limits d on the direct engine."""
+    reads_sigma: ClassVar[bool] = True
+    """False if `of` ignores σ̂'s value. Off the support it then serves both hypotheses."""
 
     @classmethod
     @abstractmethod

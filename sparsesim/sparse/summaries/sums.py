@@ -23,6 +23,8 @@ class _SumInUnitsOfSigma(Summary):
 class LinearSum(_SumInUnitsOfSigma):
     """Σ(Z − SY/(2√m))."""
 
+    reads_sigma = False
+
     @classmethod
     def of(cls, data: Coordinates, constant: None) -> Self:
         return cls(row_sums(data.z) - row_sums(data.sy) / (2 * math.sqrt(data.model.m)))
@@ -30,6 +32,8 @@ class LinearSum(_SumInUnitsOfSigma):
 
 class SupportSum(_SumInUnitsOfSigma):
     """Σ(Z − a/2) over the true support."""
+
+    reads_sigma = False
 
     @classmethod
     def of(cls, data: Coordinates, constant: None) -> Self:
@@ -47,11 +51,11 @@ class Screening(_SumInUnitsOfSigma):
 
     @classmethod
     def of(cls, data: Coordinates, constant: float) -> Self:
-        level, (replicates, width) = top_level(data.model.d, constant), data.z.shape
-        places = data.passing(data.sy, level)
+        level, (replicates, width) = data.scaled(top_level(data.model.d, constant)), data.z.shape
+        places = np.flatnonzero(data.sy > level)
         rows, sy = places // width, data.sy.take(places)
         terms = data.z.take(places) - sy / (2 * math.sqrt(data.model.m))
-        strong = sy > 3 * level * (1.0 if data.sigma is None else data.sigma[rows])
+        strong = sy > 3 * level.take(rows)
         return cls(
             total=np.bincount(rows, terms, replicates).astype(float),
             strong=np.bincount(rows, strong, replicates).astype(float),
@@ -62,6 +66,7 @@ class Screening(_SumInUnitsOfSigma):
 class CentroidSum(Summary):
     """Σ(Z·Ȳ − Ȳ²/2 + σ²/(2m)), where Ȳ = SY/√m, and Z² stands for an unknown σ²."""
 
+    reads_sigma = False
     total: Array
 
     @classmethod
