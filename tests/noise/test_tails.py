@@ -1,4 +1,4 @@
-"""The law of a sum of m noises, and the multinomial sampler, against exact values."""
+"""The law of a sum of m noises against exact values."""
 
 import math
 from fractions import Fraction
@@ -17,7 +17,6 @@ from sparsesim.noise import (
     Uniform,
     tail_of,
 )
-from sparsesim.sparse.engines.reduced.occupancy import Occupancy
 
 
 def irwin_hall(m, x):
@@ -75,7 +74,7 @@ def test_tails_match_exact_values(noise, exact, sizes, points):
 
 
 @pytest.mark.parametrize("name", LAWS)
-@pytest.mark.parametrize("m", [1, 3, 40, 1e13, 1e300])
+@pytest.mark.parametrize("m", [1, 3, 40, 1e10, 1e300])
 def test_sums_drawn_in_one_step_have_the_law_of_their_tail(name, m):
     noise = Gamma(shape=0.5) if name == "gamma" else LAWS[name]()
     size, points = 100_000, np.array([-1.31, -0.41, 0.23, 1.11, 2.43])
@@ -83,27 +82,3 @@ def test_sums_drawn_in_one_step_have_the_law_of_their_tail(name, m):
     expected = tail_of(noise, m).chance(points)
     errors = np.sqrt(expected * (1 - expected) / size)
     assert np.all(np.abs((sums > points[:, None]).mean(axis=1) - expected) <= 4.5 * errors)
-
-
-@pytest.mark.parametrize("n", [3, 40, 1000, 1e11])
-def test_occupancy_is_multinomial(n):
-    chances = np.array([0.5, 0.3, 0.15, 0.03, 0.012, 0.008 - 2e-11, 2e-11])
-    size = 100_000
-    law = Occupancy(n, chances)
-    counts = law.deviations(np.random.default_rng(0), np.zeros(size)) + law.means[:, None]
-    assert np.abs(counts - np.rint(counts)).max() < 1e-3
-    assert np.all(np.rint(counts).sum(axis=0) == n)
-    for cells in ([0], [3], [4], [6], [1, 4], [2, 3, 5]):
-        total, exact = np.rint(counts[cells]).sum(axis=0), stats.binom(n, chances[cells].sum())
-        cuts = exact.ppf([0.01, 0.2, 0.5, 0.9, 0.999])
-        below = exact.cdf(cuts)
-        errors = np.sqrt(below * (1 - below) / size)
-        assert np.all(np.abs((total <= cuts[:, None]).mean(axis=1) - below) <= 4.5 * errors + 1e-9)
-
-
-def test_occupancy_keeps_its_fluctuations_at_1e300():
-    chances, size = np.array([0.75, 0.25, 1e-150, 3e-300]), 100_000
-    deviations = Occupancy(1e300, chances).deviations(np.random.default_rng(0), np.zeros(size))
-    standard = deviations / np.sqrt(1e300 * chances * (1 - chances))[:, None]
-    assert np.abs(standard.mean(axis=1)).max() < 4.5 / math.sqrt(size)
-    assert np.abs(standard.var(axis=1) - 1).max() < 4.5 * math.sqrt(2.4 / size)

@@ -8,21 +8,33 @@ import pytest
 from sparsesim.errors import InputError
 from sparsesim.sparse.cell import Cell, sizes_of
 from sparsesim.sparse.engines import direct
+from sparsesim.sparse.engines.choice import choose
 from sparsesim.sparse.engines.direct import Direct
 from sparsesim.sparse.engines.reduced import reduced_engine
+from sparsesim.sparse.engines.reduced.populations import ByPopulation
+from sparsesim.sparse.engines.reduced.sampler import Reduced
+from sparsesim.sparse.model import level_grid
 from sparsesim.sparse.rules import RULES
 from sparsesim.sparse.rules.adaptive import PARTS, Adaptive
-from sparsesim.sparse.rules.rule import RuleInCell
+from sparsesim.sparse.summaries import Coordinates
 
 
-def prepare(**keys):
-    """A cell's model, and every registered rule that the reduced engine serves in it."""
+def prepare(rules=None, every_engine=False, **keys):
+    """A cell's model, and the rules that a reduced engine serves in it: by default all registered.
+
+    The weight rules and `mixture` are slow on the direct engine, and have comparisons of their own,
+    so they are taken only for `every_engine`.
+    """
     sizes = sizes_of(Cell(**keys))
     model, design = sizes.model(sizes.effect_size()), sizes.design(prior=0.5)
-    rules = [rule() for rule in RULES.values() if rule is not Adaptive]
-    rules += [Adaptive(combine=one) for one in PARTS]
-    rules = [RuleInCell(one, design) for one in rules if design.gaussian or not one.gaussian_only]
-    return model, [rule for rule in rules if reduced_engine(model, rule.needs)]
+    if rules is None:
+        rules = [rule() for rule in RULES.values() if rule is not Adaptive]
+        rules += [Adaptive(combine=one) for one in PARTS]
+    rules = [
+        one.in_cell(None, design, None) for one in rules if design.gaussian or not one.gaussian_only
+    ]
+    kind = Reduced if every_engine else ByPopulation
+    return model, [rule for rule in rules if isinstance(reduced_engine(model, rule.needs), kind)]
 
 
 def scores(engine, rules, size, seed=0):
@@ -39,9 +51,15 @@ def distance(first, second):
     return np.abs(below[0] - below[1]).max() / np.sqrt(1 / len(first) + 1 / len(second))
 
 
+UNKNOWN = {"sigma_known": False}
+MANY_LEVELS = {"rules": [RULES[name](levels=120) for name in ("count_ratio", "selection_ratio")]}
+LIMIT = 2.5  # chance exceeds it once in 130,000 comparisons; there are some 450
+
+
 @pytest.mark.parametrize(
     ("keys", "size"),
     [
+        ({"d": 1000, "m": 2, "beta": 0.6, "x1": 1.1, "every_engine": True}, 1500),
         ({"d": 1000, "m": 1, "beta": 0.45, "x1": 0.6}, 10_000),
         ({"d": 1000, "m": 5, "beta": 0.8, "x1": 1.5, "support": "bernoulli"}, 10_000),
         ({"d": 1000, "m": 1e90, "beta": 0.5, "x1": 1.2}, 10_000),
@@ -52,23 +70,42 @@ def distance(first, second):
         ({"d": 1000, "m": 4, "beta": 0.6, "x1": 1.3, "noise": "rademacher"}, 8000),
         ({"d": 1000, "m": 100, "beta": 0.6, "x1": 1.2, "noise": "laplace"}, 8000),
         ({"d": 1000, "m": 3, "beta": 0.7, "x1": 1.5, "noise": "logistic"}, 8000),
-        ({"d": 2000, "m": 200, "beta": 0.6, "x1": 1.2, "sigma_known": False}, 8000),
-        ({"d": 2000, "beta": 0.8, "x1": 8, "sigma_known": False, "support": "bernoulli"}, 5000),
-        ({"d": 2000, "beta": 0.1, "x1": 0.5, "sigma_known": False}, 5000),
-        (
-            {"d": 1e5, "m": 30, "beta": 0.6, "x1": 0.9}
-            | {"sigma_known": False, "noise": "gamma(shape=2)"},
-            1000,
-        ),
+        (UNKNOWN | {"d": 1000, "m": 2000, "beta": 0.6, "x1": 1.2}, 8000),
+        (UNKNOWN | {"d": 2000, "beta": 0.8, "x1": 8, "support": "bernoulli"}, 5000),
+        (UNKNOWN | {"d": 2000, "beta": 0.1, "x1": 0.5}, 5000),
+        (UNKNOWN | {"d": 2000, "m": 30, "beta": 0.6, "x1": 0.9, "noise": "gamma(shape=2)"}, 5000),
+        (UNKNOWN | MANY_LEVELS | {"d": 2000, "m": 1, "beta": 0.6, "x1": 1.2}, 5000),
+        (UNKNOWN | MANY_LEVELS | {"d": 2000, "m": 1e4, "beta": 0.6, "x1": 1.2}, 5000),
     ],
-    ids=str,
 )
 def test_the_engines_give_every_score_the_same_law(keys, size):
     model, rules = prepare(**keys)
     for rule, drawn in zip(rules, scores(Direct(model), rules, size), strict=True):
-        reduced = scores(reduced_engine(model, rule.needs), [rule], 10_000, seed=1)[0]
-        # Chance exceeds 2.5 once in 130,000 comparisons; there are some 300.
-        assert max(map(distance, drawn, reduced)) < 2.5, rule.rule
+        reduced = scores(reduced_engine(model, rule.needs), [rule], size, seed=1)[0]
+        assert max(map(distance, drawn, reduced)) < LIMIT, rule.rule
+
+
+@pytest.mark.parametrize(
+    ("keys", "size"),
+    [({"d": 1000, "noise": "gamma(shape=0.02)"}, 5000), ({"d": 2000, "noise": "rademacher"}, 0)],
+)
+def test_auto_keeps_off_the_reduced_engine_where_it_errs(keys, size):
+    model, rules = prepare([RULES["centroid"]()], beta=0.6, x1=0, **keys)
+    if size:
+        exact = scores(Direct(model), rules, size)[0, 0]
+    else:  # with one sign for a training row, the score is a sum of d signs
+        size = 400_000
+        exact = 2.0 * np.random.default_rng(0).binomial(2000, 0.5, size) - 2000
+    reduced = scores(choose(model, rules[0], "reduced"), rules, size, seed=1)[0, 0]
+    assert distance(exact, reduced) > LIMIT
+    assert choose(model, rules[0], "auto").name == "direct"
+
+
+@pytest.mark.parametrize("noise", ["gaussian", "laplace", "exponential", "uniform", "logistic"])
+@pytest.mark.parametrize("sigma_known", [True, False])
+def test_auto_takes_the_reduced_engine_by_d_5000_for_the_common_laws(noise, sigma_known):
+    model, rules = prepare(d=5000, m=10, beta=0.6, x1=1, noise=noise, sigma_known=sigma_known)
+    assert {choose(model, rule, "auto").name for rule in rules} == {"reduced"}
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -99,7 +136,22 @@ def test_no_edge_gives_a_nan_or_a_warning(seed):
 
 @pytest.mark.parametrize("sigma_known", [True, False])
 def test_direct_draws_do_not_depend_on_the_rules_or_on_what_is_kept(sigma_known, monkeypatch):
-    model, rules = prepare(d=150_000, m=3, beta=0.03, x1=0.1, sigma_known=sigma_known)
+    model, rules = prepare(d=300_000, m=3, beta=0.03, x1=0.1, sigma_known=sigma_known)
     together = scores(Direct(model), rules, 3)
     monkeypatch.setattr(direct, "_KEPT", 0)
     assert np.array_equal(scores(Direct(model), rules[5:6], 3), together[5:6])
+
+
+@pytest.mark.parametrize("shape", [(1, 5000), (7, 1001), (40, 30)])
+@pytest.mark.parametrize("levels", [1, 8, 40])
+@pytest.mark.parametrize("shift", [0, 2, 50])
+def test_totals_above_the_levels_are_those_of_their_definition(shape, levels, shift):
+    rng = np.random.default_rng(0)
+    model, _ = prepare([], d=5000, beta=0.5, x1=1)
+    sy, z = rng.standard_normal((2, *shape)) + shift
+    for sigma in (None, rng.uniform(0.5, 2, shape[0])):
+        scaled = sy if sigma is None else sy / sigma[:, None]
+        passing = scaled > level_grid(model.d, levels)[:, None, None]
+        count, total = Coordinates(model, sy=sy, z=z, sigma=sigma).selected(levels)
+        assert np.array_equal(count, passing.sum(axis=-1))
+        assert total == pytest.approx((passing * z).sum(axis=-1))

@@ -103,6 +103,6 @@ class _SumsDraw:
             return normal
         third = noise.skewness**2
         if not sigma_known:
-            third += 1.5 * (2 + noise.excess_kurtosis - noise.skewness**2 / m)
+            third += 1.5 * (2 + noise.excess_kurtosis)
         skewness = third / math.sqrt(m) / np.sqrt(np.maximum(self.n, 1.0))
         return skewed(self.rng, np.ones_like(skewness), skewness)
