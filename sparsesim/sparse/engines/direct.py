@@ -75,7 +75,8 @@ class Direct:
         )
         results = []
         for rule in rules:
-            null, alternative = (Summaries(summaries[h, n] for n in rule.needs) for h in (0, 1))
+            own = set(rule.needs)
+            null, alternative = (Summaries(summaries[h, need] for need in own) for h in (0, 1))
             results.append(rule.scores(null, alternative, seeds))
         return results
 
