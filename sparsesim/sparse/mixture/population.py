@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
-from sparsesim.noise import LARGEST_COUNT, Array
+from sparsesim.noise import LARGEST_COUNT, Array, binomial
 from sparsesim.sparse.mixture.spline import normal_density, panels
 from sparsesim.sparse.model import pooling
 
@@ -96,7 +96,7 @@ class Population:
         if self.n > LARGEST_COUNT:
             tries = rng.poisson(2 * _EXTREMES, size)
         else:
-            tries = rng.binomial(np.rint(self.n + surplus).astype(np.int64), 2 * chance)
+            tries = binomial(rng, self.n + surplus, 2 * chance).astype(np.intp)
         z = rng.standard_normal(tries.sum())
         x = -ndtri(chance * (1 - rng.random(len(z))))
         kept = z < self._mirror_slope * x

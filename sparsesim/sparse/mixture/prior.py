@@ -16,7 +16,7 @@ from sparsesim.sparse.model import top_level
 
 _MARGIN = 1.05
 _SEPARATION = 2.563  # two normal laws this far apart give a risk of 10%
-_MULTIPLES = np.array([1.0, 1.4, 2.0, 3.0, 5.0, 12.0])  # of the front's p
+_MULTIPLES = np.array([1.0, 1.45, 2.3, 4.5, 12.0])  # of the front's p
 _MULTIPLE_WEIGHTS = np.append(1.0, 0.08 / _MULTIPLES[1:] ** 2)
 _DENSE_BETA = 0.3  # the densest signals that the weights favour
 _FEWEST = 2.0  # signal coordinates that a component expects

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsesim.noise import Array
+from sparsesim.noise import Array, steady
 from sparsesim.sparse.mixture.population import (
     MOST_DRAWN_WHOLE,
     Points,
@@ -21,7 +21,7 @@ from sparsesim.sparse.mixture.score import Histogram, Score
 from sparsesim.sparse.mixture.spline import normal_density
 from sparsesim.sparse.model import Model
 
-_BATCH = 128
+_BATCH = 125
 _LARGEST_A = 1e100  # a stronger signal gives the same decisions
 _NODES = np.linspace(-6.0, 6.0, 25)[:, None]
 
@@ -65,7 +65,7 @@ def _batch(score: Score, model: Model, rng: np.random.Generator, surplus: Array)
 
 
 def _draw_noise(rng: np.random.Generator, n: float, surplus: Array, m: float) -> _Noise:
-    if n <= MOST_DRAWN_WHOLE:
+    if steady(n) <= MOST_DRAWN_WHOLE:
         return _Noise(points=(whole(rng, n + surplus),), law=None)
     law = population(n, m)
     return _Noise(points=law.draw(rng, surplus), law=law)

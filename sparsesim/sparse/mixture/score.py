@@ -62,7 +62,7 @@ class Score(ABC):
         self._p, self._a = self.prior.p[:, None], self.prior.a[:, None]
         top = top_level(d)
         self._largest_sy = 2 * self.prior.a.max() * math.sqrt(m) + top + 12
-        self.knots = Knots(min(0.15, 1.9 / top), top + 12, self._largest_sy + _LARGEST_Z)
+        self.knots = Knots(min(0.22, 1.9 / top), top + 12, self._largest_sy + _LARGEST_Z)
         self._training, self._training_mean = self._log_likelihoods(self._a * math.sqrt(m))
         self._unit = min(max(1.0, d * (m / 1e295)), 1e300)  # A_g can reach 1000·d·m
 

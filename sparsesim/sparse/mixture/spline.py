@@ -52,8 +52,9 @@ class Knots:
         shares = 1 - right_value, bend * rest, right_value, -bend * t * self._narrowing.take(left)
         size = weights.shape[1]
         places = left * (2 * size) + replicates
+        amounts = np.empty(places.shape)
         for row, share in enumerate(shares):
-            amounts = np.broadcast_to(share * masses, places.shape)
+            np.multiply(share, masses, out=amounts)
             np.add.at(weights.reshape(-1)[row * size :], places.ravel(), amounts.ravel())
 
     def _knot_before(self, points: Array) -> NDArray[np.intp]:
