@@ -3,7 +3,8 @@
 | File | Holds |
 |---|---|
 | `prior` | The components (p, a) and their weights |
-| `score` | log L, from sums over the coordinates |
+| `score`, `forms` | log L, from sums over the coordinates |
 | `spline` | Those sums for all components at once, as one matrix product |
-| `population`, `sampler` | Draws of the sums, at a cost that hardly grows with d |
+| `summary` | The sums of given coordinates, for the direct engine and `classify` |
+| `sampler`, `population`, `quadrature` | Draws of the sums, at a cost that hardly grows with d |
 """

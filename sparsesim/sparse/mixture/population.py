@@ -9,7 +9,6 @@ A mirror swaps X and X′. So both parts are built on the side where X > X′, a
 """
 
 import math
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from sparsesim.noise import LARGEST_COUNT, Array, binomial
-from sparsesim.sparse.mixture.spline import normal_density, panels
+from sparsesim.sparse.mixture.quadrature import gauss_rule, normal_below, normal_density, panels
 from sparsesim.sparse.model import pooling
 
 MOST_DRAWN_WHOLE = 100
@@ -51,7 +50,7 @@ class Population:
         self._level = level = -float(ndtri(_EXTREMES / n))
 
         x, widths = panels(self._bulk_edges(m))
-        z, chances = _normal_below(self._mirror_slope * x, 4 if tau * level > 0.3 else 3)
+        z, chances = normal_below(self._mirror_slope * x, 4 if tau * level > 0.3 else 3)
         counts = (normal_density(x, n) * widths)[:, None] * chances
         x, z = np.repeat(x, z.shape[1]), z.ravel()
         self._x, self._z = np.hstack([(x, z), self._reflect(x, z)])[..., None]
@@ -86,7 +85,7 @@ class Population:
         gaps, gap_widths = panels(np.linspace(0.0, centre + 6, 13))
         below = level - tau * gaps
         below_counts = normal_density(below, self.n) * ndtr(-centre - rho * gaps) * gap_widths
-        gaps, below_counts = _gauss_rule(gaps, below_counts, 6)
+        gaps, below_counts = gauss_rule(gaps, below_counts, 6)
         counts = np.append(normal_density(above, self.n) * widths, tau * below_counts)
         return np.append(above, level - tau * gaps), counts
 
@@ -112,23 +111,3 @@ class Population:
             Points(x=x, z=z, counts=1.0, replicates=replicates),
             Points(x=self._x, z=self._z, counts=deviations, replicates=np.arange(size)),
         )
-
-
-population = lru_cache(maxsize=16)(Population)
-
-
-def _normal_below(limits: Array, order: int) -> tuple[Array, Array]:
-    """Gauss rules for the standard normal density below each limit: limits × `order`."""
-    z, widths = panels(np.linspace(np.minimum(limits, 0.0) - 6, np.minimum(limits, 6.0), 9, axis=1))
-    return _gauss_rule(z, normal_density(z) * widths, order)
-
-
-def _gauss_rule(points: Array, masses: Array, order: int) -> tuple[Array, Array]:
-    """The `order` nodes and weights that share the most moments with masses at points (last axis).
-
-    They come from the eigenvectors of multiplication by x among the orthonormal polynomials.
-    """
-    powers = np.sqrt(masses)[..., None] * points[..., None] ** np.arange(order)
-    basis = np.linalg.qr(powers).Q
-    nodes, vectors = np.linalg.eigh(basis.mT @ (points[..., None] * basis))
-    return nodes, masses.sum(axis=-1, keepdims=True) * vectors[..., 0, :] ** 2

@@ -96,7 +96,7 @@ def _chance_needed(d: float, m: float, a: Array, times: float) -> Array:
 
 
 def _log_needed(a: Array) -> Array:
-    """The log S² for a risk of 10%. At large a few coordinates decide, and it takes up to double."""
+    """The log S² for a risk of 10%. It is up to double where a is large and few signals decide."""
     needed: Array = np.log(_SEPARATION**2 * (1 + np.minimum(a, 3.3) ** 2 / 10))
     return needed
 

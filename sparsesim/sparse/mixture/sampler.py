@@ -5,25 +5,22 @@ different means. Each adds its mean to the histogram by quadrature, and its fluc
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from sparsesim.noise import Array, steady
-from sparsesim.sparse.mixture.population import (
-    MOST_DRAWN_WHOLE,
-    Points,
-    Population,
-    population,
-    whole,
-)
+from sparsesim.sparse.mixture.population import MOST_DRAWN_WHOLE, Points, Population, whole
+from sparsesim.sparse.mixture.quadrature import normal_density
 from sparsesim.sparse.mixture.score import Histogram, Score
-from sparsesim.sparse.mixture.spline import normal_density
 from sparsesim.sparse.model import Model
 
 _BATCH = 125
 _LARGEST_A = 1e100  # a stronger signal gives the same decisions
 _NODES = np.linspace(-6.0, 6.0, 25)[:, None]
+_NODE_CHANCES = normal_density(_NODES) / normal_density(_NODES).sum()
+_population = lru_cache(maxsize=16)(Population)
 
 
 class _Noise(NamedTuple):
@@ -67,7 +64,7 @@ def _batch(score: Score, model: Model, rng: np.random.Generator, surplus: Array)
 def _draw_noise(rng: np.random.Generator, n: float, surplus: Array, m: float) -> _Noise:
     if steady(n) <= MOST_DRAWN_WHOLE:
         return _Noise(points=(whole(rng, n + surplus),), law=None)
-    law = population(n, m)
+    law = _population(n, m)
     return _Noise(points=law.draw(rng, surplus), law=law)
 
 
@@ -112,20 +109,17 @@ def _mean_histogram(
     farthest = np.max([channel.position for channel in channels], axis=0)
     resolved = (farthest + 6.5 / sigma < knots.even[-1]) & (sigma * knots.step < 0.7)
     mean.share[:] = resolved * (law.n / score.d)
-    noise_counts = normal_density(knots.even[:, None], law.n) * knots.step
-    for weights, (centre, mass), noise_mass in zip(
-        mean.excess, channels, score.noise_masses, strict=True
-    ):
+    s = knots.even[:, None]
+    for index, (centre, mass) in enumerate(channels):
+        weights = mean.excess[index]
         if resolved.any():
-            excess = _excess_density(
-                knots.even[:, None], centre * resolved, variance * resolved, law.n
-            )
-            weights[knots.even_rows] = (excess * knots.step + (1 - noise_mass) * noise_counts) * (
-                mass * resolved
-            )
+            density = _excess_density(s, centre * resolved, variance * resolved, law.n)
+            if not score.noise_masses[index]:  # no average is taken away in this channel
+                density += normal_density(s, law.n)
+            weights[knots.even_rows] = density * (knots.step * mass * resolved)
         if not resolved.all():
-            counts = normal_density(_NODES) / normal_density(_NODES).sum() * law.n
-            knots.add(weights, centre + _NODES / sigma, counts * (mass * ~resolved), replicates)
+            counts = law.n * _NODE_CHANCES * (mass * ~resolved)
+            knots.add(weights, centre + _NODES / sigma, counts, replicates)
         extremes = centre + law.extreme_x[:, None] / sigma
         knots.add(weights, extremes, -law.extreme_counts[:, None] * mass, replicates)
     return mean

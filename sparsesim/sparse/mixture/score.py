@@ -10,7 +10,6 @@ Then L = Σ_g posterior_g·exp(D_g), where the posterior is proportional to weig
 
 import math
 from abc import ABC, abstractmethod
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +17,11 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from sparsesim.noise import Array
-from sparsesim.sparse.mixture.prior import Prior, default_prior
-from sparsesim.sparse.mixture.spline import Knots, normal_density, panels
-from sparsesim.sparse.model import pooling, top_level
+from sparsesim.sparse.mixture.prior import Prior
+from sparsesim.sparse.mixture.quadrature import normal_density, panels
+from sparsesim.sparse.mixture.spline import Knots, total
+from sparsesim.sparse.model import top_level
 
-_LARGEST_POOLED_M = 1e7  # D_g is about A_g/m, and must stay well above A_g's error
-_RELATIVE_ERROR = 1e-11  # a bound on that error, where D_g is far smaller than A_g
 _LARGEST_Z = 1e3
 _CACHED = 1 << 13  # coordinates whose temporaries stay in the cache
 _TIE = 1e-9  # a smaller log L is rounding error: no component sees anything
@@ -127,7 +125,7 @@ class Score(ABC):
         """Σf in units of `_unit`, given f's table and the mean of its sum over pure noise."""
         if self._unit > 1:
             excess, share = excess / self._unit, share / self._unit
-        return _total(table, excess) + np.outer(mean, share)
+        return total(table, excess) + np.outer(mean, share)
 
     def _log_odds(self, mu: Array) -> Array:
         """That a coordinate is on the support, given its value: components × knots."""
@@ -146,7 +144,9 @@ class Score(ABC):
         from f first. That is needless, and the knots too few, where μ is far out.
         """
         log_odds = self._log_odds(mu)
-        f = np.log1p(-self._p) + np.maximum(log_odds, 0.0) + np.log1p(np.exp(-np.abs(log_odds)))
+        exponent = mu * (self.knots.positions - mu / 2)
+        f = np.log1p(self._p * np.expm1(np.minimum(exponent, 700.0)))
+        f = np.where(exponent < 700, f, np.log1p(-self._p) + np.logaddexp(0.0, log_odds))
         s, even = self.knots.even, f[:, self.knots.even_knots]
         counts = normal_density(s, self.d) * self.knots.step
         near = np.minimum(mu, s[-1])
@@ -158,84 +158,8 @@ class Score(ABC):
         return self._table(f, mu * expit(log_odds)), mean
 
 
-class _Pooled(Score):
-    """D_g as it is defined, from histograms of SY and of SZ.
-
-    Under H0 an overwhelming signal at huge d can give A_g = 1e50 with D_g = −1000. The difference is
-    then lost, but it is surely negative, so the bound on its error is taken from it.
-    """
-
-    noise_masses = (1.0, 1.0)
-
-    def __init__(self, d: float, m: float, prior: Prior) -> None:
-        super().__init__(d, m, prior)
-        self._pooled, self._pooled_mean = self._log_likelihoods(self._a * math.sqrt(m + 1))
-
-    def _channels(self, sy: Array, z: Array, z_excess_variance: Array | float) -> list[Channel]:
-        rho, tau = pooling(self.m)
-        return [Channel(sy), Channel(rho * sy + tau * z)]
-
-    def sums(self, histogram: Histogram) -> tuple[Array, Array]:
-        (sy, sz), share = histogram
-        training = self._scaled_total(self._training, self._training_mean, sy, share)
-        pooled = self._scaled_total(self._pooled, self._pooled_mean, sz, share)
-        return training, (pooled - training - _RELATIVE_ERROR * np.abs(training)) * self._unit
-
-
-class _Expanded(Score):
-    """D_g for large m, from histograms of SY with masses 1, Z and Z² − 1.
-
-    With w the posterior chance of a signal given SY, a coordinate adds log(1 − w + w·e^(aZ − a²/2))
-    to D_g. Either a is tiny or w is 0 or 1, so that is −a²w²/2 + a·w·Z + a²·w(1 − w)(Z² − 1)/2.
-    """
-
-    noise_masses = (1.0, 0.0, 0.0)
-
-    def __init__(self, d: float, m: float, prior: Prior) -> None:
-        super().__init__(d, m, prior)
-        mu = self._a * math.sqrt(m)
-        w = expit(self._log_odds(mu))
-        aw, a_rest = self._a * w, self._a * (1 - w)
-        rate = mu * (1 - w)  # the slope of log w
-        self._test = (
-            self._table(-(aw**2) / 2, -(aw**2) * rate),
-            self._table(aw, aw * rate),
-            self._table(aw * a_rest / 2, aw * (a_rest - aw) * rate / 2),
-        )
-        root_counts = np.sqrt(normal_density(self.knots.even, d) * self.knots.step)
-        self._test_mean = -((aw[:, self.knots.even_knots] * root_counts) ** 2).sum(axis=1) / 2
-
-    def _channels(self, sy: Array, z: Array, z_excess_variance: Array | float) -> list[Channel]:
-        return [Channel(sy), Channel(sy, z), Channel(sy, z**2 + z_excess_variance)]
-
-    def sums(self, histogram: Histogram) -> tuple[Array, Array]:
-        excess, share = histogram
-        training = self._scaled_total(self._training, self._training_mean, excess[0], share)
-        test = np.outer(self._test_mean, share)
-        for table, weights in zip(self._test, excess, strict=True):
-            test += _total(table, weights)
-        return training, test
-
-
-def score_for(d: float, m: float, prior: Prior) -> Score:
-    return (_Pooled if m <= _LARGEST_POOLED_M else _Expanded)(d, m, prior)
-
-
-@lru_cache(maxsize=4)
-def default_score(d: float, m: float) -> Score:
-    return score_for(d, m, default_prior(d, m))
-
-
-def _total(table: Array, weights: Array) -> Array:
-    """table @ weights, skipping the empty rows at either end."""
-    filled = np.flatnonzero(weights.any(axis=1))
-    rows = slice(filled.min(initial=len(weights)), filled.max(initial=0) + 1)
-    total: Array = table[:, rows] @ weights[rows]
-    return total
-
-
 def _log_sum_exp(terms: Array) -> Array:
     """Along the first axis; several times faster than SciPy's."""
     largest = terms.max(axis=0)
-    total: Array = largest + np.log(np.exp(np.maximum(terms - largest, -50.0)).sum(axis=0))
-    return total
+    log_sum: Array = largest + np.log(np.exp(np.maximum(terms - largest, -50.0)).sum(axis=0))
+    return log_sum

@@ -66,17 +66,9 @@ class Knots:
         return left
 
 
-def panels(edges: Array, order: int = 4) -> tuple[Array, Array]:
-    """Gauss–Legendre nodes and weights between consecutive edges (along the last axis)."""
-    nodes, weights = np.polynomial.legendre.leggauss(order)
-    half = np.diff(edges)[..., None] / 2
-    shape = (*edges.shape[:-1], -1)
-    return (edges[..., :-1, None] + half * (nodes + 1)).reshape(shape), (half * weights).reshape(
-        shape
-    )
-
-
-def normal_density(x: Array, count: float = 1.0) -> Array:
-    """count·φ(x), which is representable far beyond where φ(x) is."""
-    density: Array = np.exp(math.log(count / math.sqrt(2 * math.pi)) - x**2 / 2)
-    return density
+def total(table: Array, weights: Array) -> Array:
+    """Each function's sum, functions × replicates. The empty rows at either end are skipped."""
+    filled = np.flatnonzero(weights.any(axis=1))
+    rows = slice(filled.min(initial=len(weights)), filled.max(initial=0) + 1)
+    sums: Array = table[:, rows] @ weights[rows]
+    return sums

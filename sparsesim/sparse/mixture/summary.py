@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from sparsesim.noise import Array
-from sparsesim.sparse.mixture.score import Score, default_score
+from sparsesim.sparse.mixture.forms import default_score
+from sparsesim.sparse.mixture.score import Score
 from sparsesim.sparse.summaries import Coordinates, Summary
 
 _BATCH = 256  # replicates whose histograms are held at once

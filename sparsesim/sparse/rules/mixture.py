@@ -2,7 +2,7 @@
 
 from sparsesim.errors import InputError
 from sparsesim.noise import Array
-from sparsesim.sparse.mixture.score import default_score
+from sparsesim.sparse.mixture.forms import default_score
 from sparsesim.sparse.mixture.summary import MixtureSums
 from sparsesim.sparse.model import Design
 from sparsesim.sparse.rules.rule import ThresholdRule

@@ -9,8 +9,9 @@ import numpy as np
 from sparsesim.noise import Array
 from sparsesim.sparse.engines.reduced.occupancy import Occupancy
 from sparsesim.sparse.engines.reduced.sampler import Constants, Reduced
+from sparsesim.sparse.mixture.forms import default_score
 from sparsesim.sparse.mixture.sampler import draw_scores
-from sparsesim.sparse.mixture.score import Score, default_score
+from sparsesim.sparse.mixture.score import Score
 from sparsesim.sparse.mixture.summary import MixtureSums
 from sparsesim.sparse.model import Model
 from sparsesim.sparse.summaries import Summaries
@@ -28,8 +29,8 @@ class ExtremesAndBulk(Reduced):
 
     @property
     def seconds(self) -> float:
-        known = 2e-5 + 1.5e-7 * math.log(self.model.d) + 3e-7 * math.log(self.model.m)
-        return known if self.model.sigma_known else 2 * known
+        known = 2e-5 + 1.6e-7 * math.log(self.model.d) + 1e-6 * math.log1p(self.model.m / 1e7)
+        return known if self.model.sigma_known else 2.5 * known
 
     @property
     def accurate_from(self) -> float:

@@ -1,0 +1,87 @@
+"""Two forms of the score's D_g: one for any m that data could have, and one for larger m."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import expit
+
+from sparsesim.noise import Array
+from sparsesim.sparse.mixture.prior import Prior, default_prior
+from sparsesim.sparse.mixture.quadrature import normal_density
+from sparsesim.sparse.mixture.score import Channel, Histogram, Score
+from sparsesim.sparse.mixture.spline import total
+from sparsesim.sparse.model import pooling
+
+_LARGEST_POOLED_M = 1e7  # D_g is about A_g/m, and must stay well above A_g's error
+_RELATIVE_ERROR = 1e-11  # a bound on that error, where D_g is far smaller than A_g
+
+
+class _Pooled(Score):
+    """D_g as it is defined, from histograms of SY and of SZ.
+
+    Under H0 an overwhelming signal at huge d can give A_g = 1e50 with D_g = −1000. The difference
+    is then lost, but it is surely negative, so the bound on its error is taken from it.
+    """
+
+    noise_masses = (1.0, 1.0)
+
+    def __init__(self, d: float, m: float, prior: Prior) -> None:
+        super().__init__(d, m, prior)
+        self._pooled, self._pooled_mean = self._log_likelihoods(self._a * math.sqrt(m + 1))
+
+    def _channels(self, sy: Array, z: Array, z_excess_variance: Array | float) -> list[Channel]:
+        rho, tau = pooling(self.m)
+        return [Channel(sy), Channel(rho * sy + tau * z)]
+
+    def sums(self, histogram: Histogram) -> tuple[Array, Array]:
+        (sy, sz), share = histogram
+        training = self._scaled_total(self._training, self._training_mean, sy, share)
+        pooled = self._scaled_total(self._pooled, self._pooled_mean, sz, share)
+        return training, (pooled - training - _RELATIVE_ERROR * np.abs(training)) * self._unit
+
+
+class _Expanded(Score):
+    """D_g for large m, from histograms of SY with masses 1, Z and Z² − 1.
+
+    With w the posterior chance of a signal given SY, a coordinate adds log(1 − w + w·e^(aZ − a²/2))
+    to D_g. Either a is tiny or w is 0 or 1, so that is −a²w²/2 + a·w·Z + a²·w(1 − w)(Z² − 1)/2.
+    """
+
+    noise_masses = (1.0, 0.0, 0.0)
+
+    def __init__(self, d: float, m: float, prior: Prior) -> None:
+        super().__init__(d, m, prior)
+        mu = self._a * math.sqrt(m)
+        w = expit(self._log_odds(mu))
+        aw, a_rest = self._a * w, self._a * (1 - w)
+        rate = mu * (1 - w)  # the slope of log w
+        self._test = (
+            self._table(-(aw**2) / 2, -(aw**2) * rate),
+            self._table(aw, aw * rate),
+            self._table(aw * a_rest / 2, aw * (a_rest - aw) * rate / 2),
+        )
+        root_counts = np.sqrt(normal_density(self.knots.even, d) * self.knots.step)
+        self._test_mean = -((aw[:, self.knots.even_knots] * root_counts) ** 2).sum(axis=1) / 2
+
+    def _channels(self, sy: Array, z: Array, z_excess_variance: Array | float) -> list[Channel]:
+        return [Channel(sy), Channel(sy, z), Channel(sy, z**2 + z_excess_variance)]
+
+    def sums(self, histogram: Histogram) -> tuple[Array, Array]:
+        excess, share = histogram
+        training = self._scaled_total(self._training, self._training_mean, excess[0], share)
+        test = np.outer(self._test_mean, share)
+        for table, weights in zip(self._test, excess, strict=True):
+            test += total(table, weights)
+        return training, test
+
+
+def score_for(d: float, m: float, prior: Prior) -> Score:
+    """The Bayes rule for any prior."""
+    return (_Pooled if m <= _LARGEST_POOLED_M else _Expanded)(d, m, prior)
+
+
+@lru_cache(maxsize=4)
+def default_score(d: float, m: float) -> Score:
+    """The `mixture` rule. Cells that differ only in their signal share it."""
+    return score_for(d, m, default_prior(d, m))

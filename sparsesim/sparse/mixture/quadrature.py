@@ -1,0 +1,40 @@
+"""Quadrature rules for the normal density."""
+
+import math
+
+import numpy as np
+
+from sparsesim.noise import Array
+
+
+def panels(edges: Array, order: int = 4) -> tuple[Array, Array]:
+    """Gauss–Legendre nodes and weights between consecutive edges (along the last axis)."""
+    nodes, weights = np.polynomial.legendre.leggauss(order)
+    half = np.diff(edges)[..., None] / 2
+    shape = (*edges.shape[:-1], -1)
+    return (edges[..., :-1, None] + half * (nodes + 1)).reshape(shape), (half * weights).reshape(
+        shape
+    )
+
+
+def normal_density(x: Array, count: float = 1.0) -> Array:
+    """count·φ(x), which is representable far beyond where φ(x) is."""
+    density: Array = np.exp(math.log(count / math.sqrt(2 * math.pi)) - x**2 / 2)
+    return density
+
+
+def normal_below(limits: Array, order: int) -> tuple[Array, Array]:
+    """Gauss rules for the standard normal density below each limit: limits × `order`."""
+    z, widths = panels(np.linspace(np.minimum(limits, 0.0) - 6, np.minimum(limits, 6.0), 9, axis=1))
+    return gauss_rule(z, normal_density(z) * widths, order)
+
+
+def gauss_rule(points: Array, masses: Array, order: int) -> tuple[Array, Array]:
+    """The `order` nodes and weights that share the most moments with masses at points (last axis).
+
+    They come from the eigenvectors of multiplication by x among the orthonormal polynomials.
+    """
+    powers = np.sqrt(masses)[..., None] * points[..., None] ** np.arange(order)
+    basis = np.linalg.qr(powers).Q
+    nodes, vectors = np.linalg.eigh(basis.mT @ (points[..., None] * basis))
+    return nodes, masses.sum(axis=-1, keepdims=True) * vectors[..., 0, :] ** 2
