@@ -1,61 +1,92 @@
-"""The error of the reduced engine's approximate steps, measured against the direct engine.
+"""The error of the reduced engine's approximate steps, at the d from which `auto` trusts them.
 
-For each rule it prints the largest gap between the engines' error rates, over every threshold and
-both hypotheses. It takes d and the number of replicates: `python benchmarks/approximation.py 1000
-1000000`. The gaps fall like log d / √d, so they are measured where they are large enough to see.
+For each rule it prints the largest gap between the two engines' error rates, over both hypotheses:
+at any threshold, and at the rule's default one. The arguments are the seconds of brute force for
+each line, and the cases to run: `python benchmarks/approximation.py 25 0 3`.
 """
 
+import math
 import sys
+from collections import defaultdict
 
 import numpy as np
-from sparsesim.sparse.classifiers import CLASSIFIERS, Setting, settle
-from sparsesim.sparse.direct import Direct
-from sparsesim.sparse.scorers import Pilot
 
-from sparsesim.sparse.cell import Cell, geometry
-from sparsesim.sparse.engines import reduced_sampler
+from sparsesim.sparse.cell import Cell, sizes_of
+from sparsesim.sparse.engines.direct import Direct
+from sparsesim.sparse.engines.reduced import reduced_engine
+from sparsesim.sparse.engines.reduced.populations import ByPopulation
+from sparsesim.sparse.rules import RULES
+from sparsesim.sparse.rules.adaptive import PARTS
 
-RULES = [name for name in CLASSIFIERS if name not in ("likelihood_ratio", "hct")]
-CELLS = [
-    {"m": 5, "sigma_known": False},
-    {"m": 10_000, "sigma_known": False, "beta": 0.5},
-    {"m": 1, "sigma_known": False, "noise": "exponential"},
-    {"m": 20, "sigma_known": False, "noise": "exponential"},
-    {"m": 2, "sigma_known": False, "noise": "uniform"},
-    {"m": 1, "noise": "gamma(shape=0.25)"},
-    {"m": 1, "noise": "rademacher"},
+UNKNOWN = {"sigma_known": False}
+EVERY_RULE = {name: rule() for name, rule in RULES.items() if name != "adaptive"}
+EVERY_RULE |= {f"adaptive {one}": RULES["adaptive"](combine=one) for one in PARTS}
+MANY_LEVELS = {"count_ratio, 200 levels": RULES["count_ratio"](levels=200)}
+CASES = [
+    (UNKNOWN | {"m": 5}, EVERY_RULE),
+    (UNKNOWN | {"m": 10_000, "beta": 0.5}, EVERY_RULE),
+    (UNKNOWN | {"m": 1, "beta": 0.2, "x1": 0.15}, EVERY_RULE),
+    (UNKNOWN | {"m": 1}, MANY_LEVELS),
+    (UNKNOWN | {"m": 1, "noise": "exponential"}, EVERY_RULE),
+    (UNKNOWN | {"m": 20, "noise": "exponential"}, EVERY_RULE),
+    (UNKNOWN | {"m": 2, "noise": "laplace"}, EVERY_RULE),
+    (UNKNOWN | {"m": 2, "noise": "uniform"}, EVERY_RULE),
+    (UNKNOWN | {"m": 8, "noise": "rademacher"}, EVERY_RULE),
+    (UNKNOWN | {"m": 1, "noise": "gamma(shape=0.25)"}, EVERY_RULE),
 ]
+BLOCK = 2000
 
 
-def scores(sampler, rules, replicates, block):
-    """Rules by hypotheses by replicates."""
-    blocks = [
-        sampler.simulate(np.random.SeedSequence(index), block, [Pilot(rule) for rule in rules])
-        for index in range(replicates // block)
-    ]
-    return np.concatenate([np.reshape(one, (len(rules), 2, -1)) for one in blocks], axis=-1)
+def in_cell(keys, d, rules):
+    sizes = sizes_of(Cell(**{"d": d, "beta": 0.6, "x1": 1.1} | keys))
+    design = sizes.design(prior=0.5)
+    placed = {name: rule.in_cell(None, design, None) for name, rule in rules.items()}
+    return sizes.model(sizes.effect_size()), placed
 
 
-def largest_gap(first, second):
-    cuts = np.quantile(first, np.linspace(0, 1, 2001), method="nearest")
+def by_start(keys, rules):
+    """The rules that have an approximate step, by the d from which it is trusted."""
+    model, placed = in_cell(keys, 1e6, rules)
+    starts = defaultdict(dict)
+    for name, rule in placed.items():
+        engine = reduced_engine(model, rule.needs)
+        if isinstance(engine, ByPopulation) and not engine.exact:
+            starts[math.ceil(engine.accurate_from)][name] = rules[name]
+    return sorted(starts.items())
+
+
+def scores(engine, rules, blocks, seed):
+    """Shape (rules, hypotheses, replicates)."""
+    results = [engine.run(one, BLOCK, rules) for one in np.random.SeedSequence(seed).spawn(blocks)]
+    drawn = [[[one.null, one.alternative] for one in block] for block in results]
+    return np.concatenate(drawn, axis=-1).clip(-1e300, 1e300)
+
+
+def gaps(first, second, cutoff):
+    """The largest gap between two distribution functions, and their gap at `cutoff`."""
+    cuts = np.append(np.quantile(first, np.linspace(0, 1, 2001), method="nearest"), cutoff)
     cuts += 1e-9 * (1 + np.abs(cuts))
     below = [np.searchsorted(np.sort(one), cuts) / len(one) for one in (first, second)]
-    return np.abs(below[0] - below[1]).max()
+    gap = np.abs(below[0] - below[1])
+    return gap.max(), gap[-1]
 
 
-def main(d, replicates):
-    print(f"d = {d:g}; Monte Carlo error alone gives gaps near {np.sqrt(2 / replicates):.4f}")
-    for keys in CELLS:
-        place = geometry(Cell(**{"d": d, "beta": 0.6, "x1": 1.1} | keys))
-        model = place.model(place.effect_size())
-        setting = Setting(d, model.m, sigma_known=model.sigma_known)
-        rules = [settle(name, CLASSIFIERS[name](), setting).rule for name in RULES]
-        gaps = []
-        for rule, direct in zip(rules, scores(Direct(model), rules, replicates, 1000), strict=True):
-            reduced = scores(reduced_sampler(model, rule), [rule], replicates, 10_000)[0]
-            gaps.append(f"{rule.name} {max(map(largest_gap, direct, reduced)):.4f}")
-        print(keys, *gaps, sep="  ", flush=True)
+def main(seconds, cases):
+    for keys, every_rule in cases:
+        for d, rules in by_start(keys, every_rule):
+            model, placed = in_cell(keys, d, rules)
+            blocks = min(math.ceil(seconds / Direct(model).seconds / BLOCK), int(10 * seconds))
+            chance = 1.36 * math.sqrt(2 / (blocks * BLOCK))
+            print(f"{keys}, d = {d}, {blocks * BLOCK:,} replicates", end="; ")
+            print(f"chance alone passes {chance:.4f} in 1 comparison of 20")
+            direct = scores(Direct(model), list(placed.values()), blocks, seed=0)
+            for (name, rule), exact in zip(placed.items(), direct, strict=True):
+                reduced = scores(reduced_engine(model, rule.needs), [rule], blocks, seed=1)[0]
+                cutoff = rule.rule.cutoff(rule.design)
+                both = [gaps(*pair, cutoff) for pair in zip(exact, reduced, strict=True)]
+                print("  {}: {:.4f}, {:.4f}".format(name, *np.max(both, axis=0)), flush=True)
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]), int(float(sys.argv[2])))
+    chosen = [CASES[int(index)] for index in sys.argv[2:]] or CASES
+    main(float(sys.argv[1]) if len(sys.argv) > 1 else 1.0, chosen)

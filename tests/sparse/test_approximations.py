@@ -14,7 +14,7 @@ from sparsesim.sparse.engines.reduced.occupancy import Occupancy
 from sparsesim.sparse.engines.reduced.plane import Plane
 from sparsesim.sparse.engines.reduced.populations import Population
 from sparsesim.sparse.engines.reduced.sums import Sums
-from sparsesim.sparse.model import Model
+from sparsesim.sparse.model import Model, level_grid
 from sparsesim.sparse.summaries import CentroidSum, LevelCounts, LinearSum, Screening, Summaries
 
 SHAPE = 2.0  # of the gamma noise
@@ -125,6 +125,17 @@ def test_sy_and_sz_cross_the_levels_together_where_they_are_equal():
     model = Model(d=1e4, m=1e90, k=1.0, a=0.0, bernoulli=False, noise=Gaussian(), sigma_known=False)
     null, _ = Plane(model, levels=8, maxima=False).summaries(np.random.default_rng(0), 200)
     assert np.array_equal(null[LevelCounts].sy_excess, null[LevelCounts].sz_excess)
+
+
+def test_levels_that_do_not_cut_the_plane_keep_the_covariance_of_the_counts():
+    d, size, levels = 1e8, 5000, 100
+    model = Model(d=d, m=1.0, k=1.0, a=0.0, bernoulli=False, noise=Gaussian(), sigma_known=False)
+    null, _ = Plane(model, levels=levels, maxima=False).summaries(np.random.default_rng(0), size)
+    pair = stats.multivariate_normal(cov=[[1, 0.5**0.5], [0.5**0.5, 1]])  # SZ and Z
+    for level in (6, 13, 22, 31):
+        c = level_grid(d, levels)[level]
+        only_one = 2 * (special.ndtr(-c) - pair.cdf([-c, -c]))
+        assert_mean(null[LevelCounts].sz_excess[level] ** 2, d * only_one)
 
 
 @pytest.mark.parametrize("n", [22, 1000])

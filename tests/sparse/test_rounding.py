@@ -1,5 +1,6 @@
 """Processors round differently. That must not change which random numbers go where."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -64,9 +65,8 @@ def test_error_counts_are_the_same_without_avx2_and_fma():
 )
 def test_last_digits_of_the_chances_do_not_change_the_counts(means):
     n, drawn = round(sum(means)), []
-    for seed in range(8):
-        error = 4e-16 * np.random.default_rng(seed).integers(-1, 2, len(means))
-        law = Occupancy(n, np.array(means) / n * (1 + error))
+    for errors in itertools.product((-4e-16, 4e-16), repeat=len(means)):
+        law = Occupancy(n, np.array(means) / n * (1 + np.array(errors)))
         deviations = law.deviations(np.random.default_rng(0), np.zeros(41_000))
         drawn.append(np.rint(law.means[:, None] + deviations))
     assert all(np.array_equal(one, drawn[0]) for one in drawn)

@@ -7,6 +7,7 @@ each replicate.
 import numpy as np
 
 from sparsesim.noise import Array, Noise, Tail, binomial
+from sparsesim.sparse.engines.reduced.cumulants import skewed
 
 _COUNTED = 1e9  # from a fuller bin the mean number crosses; its fluctuation is too small to matter
 _FEW = 32  # a bin with no more coordinates than this has its sum drawn afresh when it is split
@@ -70,13 +71,22 @@ class MovingLevels:
             n = np.maximum(counts[ahead], 1.0)
             counts[ahead] = staying = np.maximum(counts[ahead] - leaving, 0.0)
             split, share = (leaving > 0) & (staying > 0), leaving / n
-            gone, kept = noise.total(rng, [leaving * split, staying * split], (2, len(n)))
+            gone, kept = _fresh_sums(rng, noise, np.array([leaving, staying]) * split)
             spread = np.sqrt(np.maximum(1 + noise.skewness * sums[ahead] / n, 0.0))
             taken = share * sums[ahead] + spread * ((1 - share) * gone - share * kept)
             afresh = split & (n <= _FEW)
             sums[ahead] = np.where(afresh, kept, sums[ahead] - taken)
             sums[ahead + 1] += np.where(afresh, gone, taken)
         return self._in_turn(counts), self._in_turn(sums)
+
+
+def _fresh_sums(rng: np.random.Generator, noise: Noise, counts: Array) -> Array:
+    """Sums of so many noises: exact for few, and else right in three cumulants."""
+    sums = np.where(counts > _FEW, skewed(rng, counts, noise.skewness * counts), 0.0)
+    few = np.flatnonzero((counts > 0) & (counts <= _FEW))
+    if len(few):
+        sums.put(few, noise.total(rng, counts.take(few), len(few)))
+    return sums
 
 
 def _entering(

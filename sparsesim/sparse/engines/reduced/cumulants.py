@@ -18,12 +18,14 @@ def skewed(rng: np.random.Generator, variance: Array, third: Array) -> Array:
     normal, whatever the cumulants are.
     """
     variance = np.maximum(variance, 1e-30)
-    deviation = np.sqrt(variance)
+    deviation, normal = np.sqrt(variance), rng.standard_normal(variance.shape)
+    if not third.any():
+        return deviation * normal
     skewness = np.clip(third / variance / deviation, -30.0, 30.0)
     eta = 2 * np.sinh(np.arcsinh(skewness / 2) / 3)
     eta[np.abs(eta) < 1e-12] = 1e-12
     sigma = np.copysign(np.sqrt(np.log1p(eta**2)), eta)
-    total: Array = deviation / eta * np.expm1(sigma * (rng.standard_normal(eta.shape) - sigma / 2))
+    total: Array = deviation / eta * np.expm1(sigma * (normal - sigma / 2))
     return total
 
 
