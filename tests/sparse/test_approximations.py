@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from sparsesim.noise import Exponential, Gamma, Gaussian, Rademacher, tail_of
+from sparsesim.noise import Exponential, Gamma, Gaussian, Rademacher, Uniform, tail_of
 from sparsesim.sparse.engines.reduced.bins import Bins
 from sparsesim.sparse.engines.reduced.crossings import MovingLevels
 from sparsesim.sparse.engines.reduced.cumulants import skewed
@@ -109,11 +109,13 @@ def moved_bins(noise, n, drift, size=100_000):
 
 
 @pytest.mark.parametrize("drift", [-0.5, 0.4])
-@pytest.mark.parametrize("n", [20, 400])
-def test_moved_bins_have_the_law_of_bins_drawn_there(n, drift):
-    for count, total, p in zip(*moved_bins(Exponential(), n, drift), strict=True):
+@pytest.mark.parametrize(
+    ("noise", "n"), [(Exponential(), 20), (Exponential(), 400), (Uniform(), 400)]
+)
+def test_moved_bins_have_the_law_of_bins_drawn_there(noise, n, drift):
+    for count, total, p in zip(*moved_bins(noise, n, drift), strict=True):
         assert_cumulants(count, n * p, n * p * (1 - p), n * p * (1 - p) * (1 - 2 * p))
-        assert_cumulants(total, 0, n * p, 2 * n * p)
+        assert_cumulants(total, 0, n * p, noise.skewness * n * p)
 
 
 def test_small_moved_bins_of_signs_still_hold_sums_of_signs():

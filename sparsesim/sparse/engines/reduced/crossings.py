@@ -81,7 +81,9 @@ class MovingLevels:
 
 
 def _fresh_sums(rng: np.random.Generator, noise: Noise, counts: Array) -> Array:
-    """Sums of so many noises: exact for few, and else right in three cumulants."""
+    """Sums of so many noises. Where exact ones are slow, a long sum has only three cumulants."""
+    if noise.total_seconds < 1e-7:
+        return noise.total(rng, counts, counts.shape)
     sums = np.where(counts > _FEW, skewed(rng, counts, noise.skewness * counts), 0.0)
     few = np.flatnonzero((counts > 0) & (counts <= _FEW))
     if len(few):
