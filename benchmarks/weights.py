@@ -1,0 +1,155 @@
+"""The weight rules: their speed, the error of binning, and the default cut-off.
+
+Run it alone on the machine: python benchmarks/weights.py
+"""
+
+import itertools
+import math
+
+import numpy as np
+from measuring import best, main, report
+from scipy.special import ndtr
+
+import sparsesim
+from sparsesim.noise import Gaussian, generator
+from sparsesim.sparse.engines.reduced.histogram.edges import SINGLES
+from sparsesim.sparse.engines.reduced.histogram.layout import layout_of
+from sparsesim.sparse.engines.reduced.histogram.sampler import draw
+from sparsesim.sparse.model import Model
+from sparsesim.sparse.rules.weighing import Direction
+from sparsesim.weights import RULES, ZScores
+
+
+def plain_numpy(rng, d=10**6, k=251, mu=2.6, a=0.6):
+    """One replicate of hct, under both hypotheses."""
+    sy, z = rng.standard_normal(d), rng.standard_normal(d)
+    sy[:k] += mu
+    largest = np.sort(np.partition(sy, d - d // 10)[d - d // 10 :])[::-1]
+    share = np.arange(1, d // 10 + 1) / d
+    kept = sy >= largest[np.argmax((share - ndtr(-largest)) / np.sqrt(share * (1 - share)))]
+    return (z[kept].sum() + np.array([0, a * kept[:k].sum()])) / math.sqrt(kept.sum())
+
+
+def hard_threshold(scores):
+    return scores.z * (scores.p < 1e-3)
+
+
+def speed():
+    rng = np.random.default_rng(0)
+    baseline = best(lambda: [plain_numpy(rng) for _ in range(5)]) / 5
+
+    def times_faster(d, rule, replicates):
+        grid = {"d": d, "m": 20, "beta": 0.6, "boundary_ratio": 1.3 if d < 1e9 else 1.02}
+        config = {"grid": grid, "classifiers": [rule], "replicates": replicates}
+        return baseline * replicates / best(lambda: sparsesim.run(config, jobs=1), repeats=2)
+
+    own = {"name": hard_threshold, "input": "z_scores"}
+    for what, rules, target in (("built-in", RULES, 1000), ("a user's", [own], 300)):
+        slowest = min(times_faster(1e6, rule, 20 * target) for rule in rules)
+        report(f"slowest {what} weight rule at d = 1e6", slowest, "×", target, at_least=True)
+        slowest = min(times_faster(d, rule, 5 * target) for d in (1e100, 1e300) for rule in rules)
+        report("  at d = 1e100 or 1e300", slowest, "×", round(target / 3), at_least=True)
+
+
+def model_of(d, m, k, a):
+    return Model(d=d, m=m, k=k, a=a, bernoulli=False, noise=Gaussian(), sigma_known=True)
+
+
+def binned(scores, on_support, layout):
+    """The same z-scores as the histogram engine lists them, and each entry's number of signals."""
+    singles = int(SINGLES)
+    ends = np.maximum([np.searchsorted(-row, -layout.edge) for row in scores.z], singles)
+    ends[:, -1] = scores.d
+    running = np.cumsum(on_support, axis=1)
+    signals = np.diff(np.take_along_axis(running, ends - 1, 1), prepend=running[:, [singles - 1]])
+    lowest = scores.z[:, [singles - 1]]
+    z, edge, count, signals = (
+        np.hstack([top[:, :singles], bins])
+        for top, bins in (
+            (scores.z, np.minimum(layout.mean, lowest)),
+            (scores.z, np.minimum(layout.edge, lowest)),
+            (scores.count, np.diff(ends, prepend=singles)),
+            (on_support, signals),
+        )
+    )
+    return ZScores(z=z, count=count, edge=edge, d=scores.d, scale=scores.scale), signals
+
+
+def direction(rule, scores):
+    if callable(rule):
+        weights = rule(scores).astype(float)
+        return Direction.of(scores, weights, weights)
+    weights = rule.weights(scores)
+    return Direction.of(scores, weights, rule.on_effects(weights))
+
+
+def binning():
+    """The Bayes risk at threshold 1.5, on the binned and the unbinned form of the same draws."""
+    groups = {
+        "built-in rules": (False, [*(rule() for rule in RULES.values()), RULES["top_k"](keep=300)]),
+        "users' thresholds": (
+            True,
+            [hard_threshold, lambda s: s.p < 0.02, lambda s: s.rank <= 300],
+        ),
+    }
+    rng, changes = np.random.default_rng(0), {name: {} for name in groups}
+    for cell in ((1e4, 25, 40, 0.65), (1e4, 1, 100, 1.5), (1e4, 4, 400, 0.45)):
+        model = model_of(*cell)
+        for _ in range(100):
+            sy = rng.standard_normal((20, int(model.d)))
+            sy[:, : model.k] += model.a * math.sqrt(model.m)
+            scores, order = ZScores.of_features(sy, scale=math.sqrt(model.m))
+            exact = scores, (order < model.k).astype(float)
+            for name, (fine, rules) in groups.items():
+                forms = exact, binned(*exact, layout_of(model, fine))
+                for index, rule in enumerate(rules):
+                    means = [np.vecdot(direction(rule, s).on_effects, n) for s, n in forms]
+                    risks = ndtr(1.5 - model.a * np.array(means)) / 2
+                    changes[name].setdefault((cell, index), []).append(risks[1] - risks[0])
+    for name, by_case in changes.items():
+        worst = max(abs(np.mean(one)) for one in by_case.values())
+        report(f"largest change of risk from binning, {name}", worst, "", 0.002)
+
+
+def mean_scores(rule, model, size):
+    """The rule's weights on some replicates, those replicates, and each one's true M."""
+    _, entries = draw(generator(np.random.SeedSequence(0)), model, layout_of(model, False), size)
+    weights = direction(rule, entries.scores)
+    return weights, entries, entries.weighted_sum(0 * weights.weights, weights.on_effects)
+
+
+def regrets(rule, d, m, k, priors):
+    """The default cut-off's risk less the best fixed one's, at signals from none to ample."""
+    for target in (0.45, 0.3, 0.1, 0.02):
+        low, high = -math.log(d * m) / 2, math.log(3 * math.sqrt(2 * math.log(d)))
+        for _ in range(15):
+            middle = (low + high) / 2
+            means = mean_scores(rule, model_of(d, m, k, math.exp(middle)), 16)[2]
+            low, high = (middle, high) if ndtr(-means / 2).mean() > target else (low, middle)
+        weights, entries, means = mean_scores(rule, model_of(d, m, k, math.exp(high)), 400)
+        row = []
+        for prior in priors:
+            default = weights.default_cutoff(entries, math.log(prior / (1 - prior)))
+            cutoffs = np.vstack([default, np.linspace(-4, 5, 46)[:, None] + 0 * default])
+            cutoffs[:, ~weights.has_weight] = np.inf
+            risks = (prior * ndtr(-cutoffs) + (1 - prior) * ndtr(cutoffs - means)).mean(axis=1)
+            row.append(risks[0] - risks[1:].min())
+        yield row
+
+
+def cutoff():
+    priors = (0.5, 0.8, 0.2)
+    for m in (20, 1):
+        cases = itertools.product(RULES.values(), (1e3, 1e4, 1e6, 1e12), (0.3, 0.6, 0.85))
+        rows = [
+            row
+            for rule, d, beta in cases
+            for row in regrets(rule(), d, m, round(d ** (1 - beta)), priors)
+        ]
+        for prior, gaps in zip(priors, np.transpose(rows), strict=True):
+            within = f"{np.sum(gaps <= 0.03)} of {len(gaps)} cells within the target"
+            report(f"default cut-off, m = {m}, prior {prior} ({within})", gaps.max(), "", 0.03)
+
+
+if __name__ == "__main__":
+    main(speed, binning, cutoff)
