@@ -1,5 +1,7 @@
 """Users' own weight rules: `{name: "module:function", input: z_scores}`."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from sparsesim.noise import Array
@@ -19,13 +21,18 @@ def own_weights(
     `scores.p < 0.001` means the same in every study.
     """
     present = scores.count > 0
-    weights = np.zeros(present.shape)
-    for offset, (row, kept) in enumerate(zip(*np.atleast_2d(weights, present), strict=True)):
-        entries = np.flatnonzero(kept)
-        sample = scores.take(entries if present.ndim == 1 else (offset, entries))
-        row[entries] = guard.weights(
-            sample, size=len(entries), replicate=first_replicate + offset, hypothesis=hypothesis
+    listed, ends = scores.take(present), np.cumsum(present.sum(axis=-1)).tolist()
+    results = [
+        guard.weights(
+            listed.take(slice(start, end)),
+            size=end - start,
+            replicate=replicate,
+            hypothesis=hypothesis,
         )
+        for replicate, (start, end) in enumerate(pairwise([0, *ends]), first_replicate)
+    ]
+    weights = np.zeros(present.shape)
+    weights[present] = np.concatenate(results)
     if not scores.two_sided:
         return weights
     return np.where((weights >= 0).all(axis=-1, keepdims=True), scores.signed(weights), weights)

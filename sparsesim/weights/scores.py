@@ -89,8 +89,8 @@ class ZScores:
         """Weights of these sizes. With two sides they take the sign of z."""
         return sizes * np.sign(self.z) if self.two_sided else sizes
 
-    def take(self, index: NDArray[Any] | tuple[int, NDArray[Any]]) -> "ZScores":
-        """Copies of some entries, with their ranks among all the features."""
+    def take(self, index: NDArray[Any] | slice) -> "ZScores":
+        """Some entries, with their ranks among all the features. Only a slice is not copied."""
         return ZScores(
             z=self.z[index],
             count=self.count[index],

@@ -30,7 +30,7 @@ def _multiples(step: float, low: float, high: float) -> Array:
 
 def _step(length: float, most_bins: float, finest: float) -> float:
     """The finest round step that covers this length with so many bins."""
-    for step in (0.0125, 0.025, 0.05, _COARSEST / 3, _COARSEST / 2):
+    for step in (0.00625, 0.0125, 0.025, 0.05, _COARSEST / 3, _COARSEST / 2):
         if step >= finest and length <= step * most_bins:
             return step
     return _COARSEST * math.ceil(length / most_bins / _COARSEST)
@@ -44,7 +44,7 @@ def edges_of(model: Model, fine: bool, levels: tuple[float, ...]) -> Edges:
 
     def span(n: float) -> tuple[float, float]:
         """Where n coordinates lie, but for the highest few."""
-        scores = normal_score(np.array([1e-3 / n, min(SINGLES / 4 / n, 0.1)]))
+        scores = normal_score(np.array([1e-3 / n, min(SINGLES / 4 / n, 0.5)]))
         low, high = tail.quantile(scores * [-1, 1]).tolist()
         return low, high
 
@@ -57,7 +57,8 @@ def edges_of(model: Model, fine: bool, levels: tuple[float, ...]) -> Edges:
         if signal_high > clear:
             upper.append((max(signal_low, clear), signal_high))
     length = sum(end - start for start, end in upper)
-    step = _step(length, 900, 0.0125) if fine else _step(length, 450, 0.05)
+    finest = 0.00625 if length < 3 else 0.0125
+    step = _step(length, 900, finest) if fine else _step(length, 450, 0.05)
     parts = [np.array(levels), *(_multiples(step, *one) for one in upper)]
     if fine:
         parts += [_multiples(0.05, -1.25, 4), _multiples(max(step, 0.05), low, 0)]

@@ -35,7 +35,7 @@ def _check_at(plugin: Plugin, d: float) -> None:
         a, k = x * math.sqrt(math.log(d)), float(round(d**0.4))
         model = Model(d=d, m=1.0, k=k, a=a, bernoulli=False, noise=Gaussian(), sigma_known=True)
         scores = draw(rng, model, layout_of(model, True), 1)[0].scores
-        samples.append(scores.take((0, np.flatnonzero(scores.count))))
+        samples.append(scores.take(scores.count > 0))
     check_samples(plugin, samples)
 
 
