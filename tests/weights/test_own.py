@@ -35,6 +35,7 @@ HONEST = [
     "np.maximum(abs(s.z) - np.interp(200, s.rank, abs(s.z)), 0)",
     "s.z > s.z.max() - 1",
     "1 / s.rank",
+    "s.effects * (s.rank <= 500)",
     "1 / (1 + np.exp(np.minimum(9 - 3 * s.z, 50)))",
     "np.zeros_like(s.z)",
     "np.ones(len(s.z))",

@@ -21,8 +21,8 @@ from sparsesim.twoclass.scores import Scores
 from sparsesim.weights import WeightRule, ZScores
 from sparsesim.weights.own import own_weights
 
-_LARGEST_MEAN = 8.0
-"""The cut-off trusts no larger M. It is then 4, and errs once in 30,000 times under H0."""
+_LARGEST_MEAN = 12.0
+"""The cut-off trusts no larger M. It is then 6, and errs once in a billion times under H0."""
 _HIDDEN, _SPURIOUS = 1.9, 0.4
 """Over √m: an M that the training sample can hide, and one that its noise alone suggests."""
 
