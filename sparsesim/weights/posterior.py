@@ -90,6 +90,18 @@ def _grid(cells: Cells, rung: int) -> _Grid:
     )
 
 
+def _past_the_grid(scores: "ZScores", means: Array, top: float) -> Array:
+    """Mend the means of z-scores above `top`, of which the histogram knows only the number."""
+    beyond, fitted = scores.evidence > top, np.abs(means)
+    count = scores.count * beyond
+    shares = count / np.maximum(count.sum(axis=-1, keepdims=True), 1.0)
+    average = np.vecdot(shares, scores.evidence)[..., None]
+    # A μ near the top only says that the signal lies up there, and then their average is better.
+    fitted = np.where(fitted > top - 1, np.minimum(scores.evidence, average), fitted)
+    outlying = scores.evidence > fitted + top  # further out than any of d noises would put it
+    return np.where(beyond, scores.signed(np.where(outlying, scores.evidence, fitted)), means)
+
+
 def posterior_means(scores: "ZScores", law: Tail | None = None) -> Array:
     """E[mean of z | all the z-scores], in the shape of `scores.z`.
 
@@ -110,5 +122,5 @@ def posterior_means(scores: "ZScores", law: Tail | None = None) -> Array:
         posterior = np.exp(np.maximum(posterior, _RULED_OUT)) * (posterior > _RULED_OUT)
         table[rows] = posterior @ grid.means[live] / posterior.sum(axis=1, keepdims=True)
     means = cells.look_up(table, np.atleast_2d(scores.z)).reshape(scores.z.shape)
-    np.copyto(means, scores.z, where=scores.evidence > cells.knots[0] + 1)
-    return means
+    top = cells.knots[0]
+    return _past_the_grid(scores, means, top) if scores.edge[..., 0].max() > top else means

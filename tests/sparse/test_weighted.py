@@ -134,6 +134,7 @@ def test_donoho_and_jin(simulate, name, limit):
         ({"d": 1e4, "m": 25, "k": 40, "effect_size": 0.6}, 0.15),
         ({"d": 1e4, "m": 1, "k": 100, "effect_size": 1.8}, 0.8),
         ({"d": 1e6, "m": 40, "k": 250, "effect_size": 0.55, "noise": "exponential"}, 0.5),
+        ({"d": 1e100, "m": 400, "beta": 0.3, "effect_size": 0.5}, 0.5),  # z lies far above its mean
         ({"d": 1e30, "m": 20, "beta": 0.6, "x": 0.48, "sigma_known": False}, 0.5),
     ],
 )
