@@ -40,9 +40,12 @@ def default_prior(d: float, m: float) -> Prior:
     # At huge d the margin multiplies S by many powers of ten, and twice is plenty.
     front = np.minimum(_chance_needed(d, m, a / _MARGIN, 1.0), _chance_needed(d, m, a, 2.0))
     p = front[:, None] * _MULTIPLES
+    # Type I error falls only once the training sample alone rules out the front, so the densest
+    # component is one that it can see. Its own separation is that of a first row with signal μ.
+    p[:, -1] = np.maximum(p[:, -1], _chance_needed(d, 0.0, mu, 3.0))
     log_weight = _front_log_weights(d, m, front, a, dense_end)[:, None] + np.log(_MULTIPLE_WEIGHTS)
     # Where the training sample shows the support plainly, p has no bearing on the decision.
-    useful = (p < _DENSEST) & (mu < 2 * top_level(d) + 4)[:, None]
+    useful = (p < 0.99 * _DENSEST) & (mu < 2 * top_level(d) + 4)[:, None]
     useful[:, 0] = True
     return Prior(
         p=p[useful],
@@ -92,7 +95,8 @@ def _chance_needed(d: float, m: float, a: Array, times: float) -> Array:
     for _ in range(12):  # log S² has a slope from 1 to 2 in log p, so each step gains threefold
         log_p += (target - log_squared_separation(d, m, log_p, a)) / 1.5
         log_p = np.minimum(np.maximum(log_p, math.log(_FEWEST / d)), math.log(_DENSEST))
-    return np.exp(log_p)
+    p: Array = np.exp(log_p)
+    return p
 
 
 def _log_needed(a: Array) -> Array:
@@ -109,7 +113,7 @@ def log_squared_separation(d: float, m: float, log_p: Array, a: Array) -> Array:
     one of strength μ. The logarithm of E(w) is taken as linear on each quarter of that range.
     """
     mu = a * np.sqrt(m + np.linspace(0.0, 1.0, 5))[:, None]
-    log_w = _log_mean_posterior(logit(np.exp(log_p)), np.minimum(mu, 1e3))
+    log_w = _log_mean_posterior(logit(np.exp(log_p)), mu.clip(1e-3, 1e3))
     quarters = log_w[1:] + np.log(exprel(log_w[:-1] - log_w[1:]) / 4)
     total: Array = math.log(d) + log_p + 2 * np.log(a) + logsumexp(quarters, axis=0)
     return total

@@ -59,7 +59,8 @@ class Knots:
 
     def _knot_before(self, points: Array) -> NDArray[np.intp]:
         inside = points.clip(self.even[0], self.even[-1])
-        left = ((inside - self.even[0]) / self.step).astype(np.intp) + self.even_knots.start
+        left: NDArray[np.intp] = ((inside - self.even[0]) / self.step).astype(np.intp)
+        left += self.even_knots.start
         outside = inside != points
         if outside.any():
             left[outside] = np.searchsorted(self.positions, points[outside], side="right") - 1
