@@ -90,16 +90,16 @@ def _grid(cells: Cells, rung: int) -> _Grid:
     )
 
 
-def _past_the_grid(scores: "ZScores", means: Array, top: float) -> Array:
+def _past_the_grid(z: Array, count: Array, means: Array, top: float) -> Array:
     """Mend the means of z-scores above `top`, of which the histogram knows only the number."""
-    beyond, fitted = scores.evidence > top, np.abs(means)
-    count = scores.count * beyond
+    size, fitted = np.abs(z), np.abs(means)
+    count = count * (size > top)
     shares = count / np.maximum(count.sum(axis=-1, keepdims=True), 1.0)
-    average = np.vecdot(shares, scores.evidence)[..., None]
+    average = np.vecdot(shares, size)[..., None]
     # A μ near the top only says that the signal lies up there, and then their average is better.
-    fitted = np.where(fitted > top - 1, np.minimum(scores.evidence, average), fitted)
-    outlying = scores.evidence > fitted + top  # further out than any of d noises would put it
-    return np.where(beyond, scores.signed(np.where(outlying, scores.evidence, fitted)), means)
+    fitted = np.where(fitted > top - 1, np.minimum(size, average), fitted)
+    outlying = size > fitted + top  # further out than any of d noises would put it
+    return np.where(size > top, np.copysign(np.where(outlying, size, fitted), z), means)
 
 
 def posterior_means(scores: "ZScores", law: Tail | None = None) -> Array:
@@ -123,4 +123,9 @@ def posterior_means(scores: "ZScores", law: Tail | None = None) -> Array:
         table[rows] = posterior @ grid.means[live] / posterior.sum(axis=1, keepdims=True)
     means = cells.look_up(table, np.atleast_2d(scores.z)).reshape(scores.z.shape)
     top = cells.knots[0]
-    return _past_the_grid(scores, means, top) if scores.edge[..., 0].max() > top else means
+    if width := int(np.count_nonzero(scores.evidence > top, axis=-1).max()):
+        highest = np.s_[..., :width]
+        means[highest] = _past_the_grid(
+            scores.z[highest], scores.count[highest], means[highest], top
+        )
+    return means

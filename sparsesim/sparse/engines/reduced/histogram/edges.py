@@ -30,7 +30,7 @@ def _multiples(step: float, low: float, high: float) -> Array:
 
 def _step(length: float, most_bins: float, finest: float) -> float:
     """The finest round step that covers this length with so many bins."""
-    for step in (0.00625, 0.0125, 0.025, 0.05, _COARSEST / 3, _COARSEST / 2):
+    for step in (0.00625, 0.0125, 0.025, 0.05, _COARSEST / 2):
         if step >= finest and length <= step * most_bins:
             return step
     return _COARSEST * math.ceil(length / most_bins / _COARSEST)
@@ -57,7 +57,7 @@ def edges_of(model: Model, fine: bool, levels: tuple[float, ...]) -> Edges:
         if signal_high > clear:
             upper.append((max(signal_low, clear), signal_high))
     length = sum(end - start for start, end in upper)
-    finest = 0.00625 if length < 3 else 0.0125
+    finest = 0.00625 if length < 2.6 else 0.0125
     step = _step(length, 900, finest) if fine else _step(length, 450, 0.05)
     parts = [np.array(levels), *(_multiples(step, *one) for one in upper)]
     if fine:
