@@ -4,7 +4,8 @@ BIN := $(VENV)/bin
 SPARSESIM := $(BIN)/sparsesim
 
 GALLERY := scenario_a scenario_b scenario_c scenario_d moderately_sparse boundary unknown_sigma \
-	skewed_noise spiked_dimension spiked_angle bridge_low_noise bridge_lasso
+	skewed_noise two_sample_correlation \
+	spiked_dimension spiked_angle bridge_low_noise bridge_lasso
 PLOT_unknown_sigma := --panel classifier
 BASELINES := $(basename $(notdir $(wildcard configs/baselines/*.yaml)))
 
@@ -46,7 +47,7 @@ figure-%: $(VENV)/.with-core
 	$(SPARSESIM) plot results/$*.csv -o results/gallery/$*.png $(PLOT_$*)
 
 bench: $(VENV)/.with-test  ## Run it alone on the machine
-	for part in sparse surface runner report spiked bridge; do \
+	for part in sparse weights mixture surface two_sample runner report spiked bridge; do \
 		$(BIN)/python benchmarks/$$part.py || exit 1; \
 	done
 

@@ -2,10 +2,12 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
+from sparsesim.sparse import classify
 from sparsesim.sparse.rules import RULES
 from sparsesim.sparse.rules.rule import ThresholdRule
 from sparsesim.sparse.summaries import Need, SelectedSums
@@ -38,6 +40,20 @@ def test_adaptive_keeps_its_type_one_error_with_skewed_noise(simulate):
     table = simulate(grid, ["adaptive"], 1000)
     assert set(table["combine"]) == {"large_m"}
     assert table.type1.max() < 0.1
+
+
+def test_joined_selections_fire_when_either_does():
+    rng, u = np.random.default_rng(0), np.repeat([0.7, 0.0], [20, 980])
+    verdicts = set()
+    for _ in range(40):
+        train, z = u + rng.standard_normal((10, 1000)), u + rng.standard_normal(1000)
+        both, *each = (
+            classify("adaptive", train, z, sigma=1, combine=one).h1
+            for one in ("selections", "growing_m", "large_m")
+        )
+        assert both == any(each)
+        verdicts.add(both)
+    assert verdicts == {True, False}
 
 
 def test_region_is_empty_where_the_two_readings_of_m_disagree(simulate):

@@ -45,7 +45,7 @@ class Rule(Spec):
     """With lattice noise a score can equal its cut-off. It must then pass by more than this."""
 
     def needs(self, design: Design) -> Sequence[Need]:
-        """The summaries that `score` reads."""
+        """The summaries that `score` reads, each type at most once."""
         raise NotImplementedError
 
     def score(self, summaries: Summaries, design: Design) -> Array:
