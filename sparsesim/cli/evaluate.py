@@ -30,7 +30,6 @@ from sparsesim.cli.options import PATH
 @click.option("--keep", multiple=True, metavar="COLUMN", help="A feature, though like an id.")
 @click.option("--drop-missing", is_flag=True, help="Leave out the features that have gaps.")
 @click.option("--decimal", type=click.Choice(".,"), help="The decimal mark, where it is in doubt.")
-@click.option("--independent", is_flag=True, help="Samples that look like repeats are not.")
 @click.option("--splits", metavar="N", help="N random stratified splits [default: leave-one-out].")
 @click.option("--test-fraction", metavar="F", help="The share a split holds out [default: 0.25].")
 @click.option("--train-sizes", metavar="10,20,30", help="A learning curve, in samples a class.")

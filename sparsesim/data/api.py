@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
@@ -10,6 +11,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 File = str | os.PathLike[str]
+
+_FLAG = re.compile(r"(?<![^ ])--([a-z-]+)(?: ('[^']*'|\d+))?")
 
 
 def evaluate(
@@ -22,7 +25,6 @@ def evaluate(
     test_fraction: float | None = None,
     train_sizes: Iterable[int] | None = None,
     seed: int = 0,
-    independent: bool = False,
     label: str = "label",
     labels: File | None = None,
     transpose: bool = False,
@@ -48,6 +50,7 @@ def evaluate(
     is written unless `output`, `predictions` or `features` names a file. Bad input raises
     `InputError`, and what the command would say on stderr is a warning.
     """
+    import numpy as np
     import pandas as pd
 
     from sparsesim.config.validate import build
@@ -68,18 +71,6 @@ def evaluate(
         raise InputError("classifier is the same as classifiers, and groups as group; give one")
     asked = classifier if classifiers is None else classifiers
     group = groups if group is None else group
-    chosen = known.read(None if asked is None else list(map(_entry, _listed(asked))))
-    sizes = () if train_sizes is None else _listed(train_sizes)
-    scheme = build(
-        Scheme,
-        {
-            "splits": splits,
-            "test_fraction": test_fraction,
-            "train_sizes": sizes,
-            "seed": seed,
-            "independent": independent,
-        },
-    )
     path, sheet = (
         typed_path(os.fspath(x)) if isinstance(x, str | os.PathLike) else None for x in (X, labels)
     )
@@ -88,25 +79,42 @@ def evaluate(
     if labels is not None and not (path and sheet):
         raise InputError("labels is a file that goes with a file X; give other labels as y")
     layout = Layout(
-        label=y if isinstance(y, str) else label,
+        label=str(y) if np.isscalar(y) else label,
         labels=sheet,
-        group=group if path else None,
+        group=str(group) if np.isscalar(group) else None,
         transpose=transpose,
-        ignore=_listed(ignore),
-        keep=_listed(keep),
+        ignore=list(map(str, _listed(ignore))),
+        keep=list(map(str, _listed(keep))),
         decimal=decimal,
         drop_missing=drop_missing,
     )
-    outputs = Outputs([path, sheet], errors=output, predictions=predictions, features=features)
-    data = read_dataset(path, layout) if path else from_arrays(X, y, group, layout)
-    result = cross_validate(data, chosen, scheme, by_default=asked is None)
+    sizes = () if train_sizes is None else _listed(train_sizes)
+    folds = {"splits": splits, "test_fraction": test_fraction, "train_sizes": sizes, "seed": seed}
+    try:
+        chosen = known.read(None if asked is None else list(map(_entry, _listed(asked))))
+        scheme = build(Scheme, folds)
+        outputs = Outputs([path, sheet], errors=output, predictions=predictions, features=features)
+        data = read_dataset(path, layout) if path else from_arrays(X, y, group, layout)
+        result = cross_validate(data, chosen, scheme, by_default=asked is None)
+    except InputError as error:
+        raise InputError(_with_keywords(str(error))) from error.__cause__
     warned = [f"{each.classifier.label} {each.note}" for each in result.outcomes if each.note]
     if notes := [*data.notes, *result.notes, *warned]:
-        warnings.warn("\n".join(notes), stacklevel=2)
+        warnings.warn(_with_keywords("\n".join(notes)), stacklevel=2)
     outputs.write(result)
     records = list(getattr(result, table)())
     frame = pd.DataFrame(records, columns=None if records else list(COLUMNS[table]))
     return frame.astype({name: float for name in frame if frame[name].isna().all()})
+
+
+def _with_keywords(message: str) -> str:
+    """A message with the command's flags as keywords: `--group 'id'` becomes `group='id'`."""
+
+    def keyword(flag: re.Match[str]) -> str:
+        value = "True" if flag[1] in ("transpose", "drop-missing") else flag[2] or "…"
+        return f"{flag[1].replace('-', '_')}={value}"
+
+    return _FLAG.sub(keyword, message)
 
 
 def _listed(given: Any) -> list[Any]:

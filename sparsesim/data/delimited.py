@@ -1,25 +1,22 @@
 """The one reader of delimited text, as spreadsheets, pandas and R save it.
 
-It finds the header, the separator and the decimal mark, and leaves the cells to pandas.
+It finds the header, the separator and the decimal mark. What the cells mean is for its callers.
 """
 
 import csv
 import gzip
-import io
 import itertools
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from sparsesim.errors import InputError
 
-_NUMBER = re.compile(r"[-+−]?\d*[.,]?\d+([eE][-+]?\d+)?")
+_NUMBER = re.compile(r'[ "]*[-+−]?\d*[.,]?\d+([eE][-+]?\d+)?[\s"]*')
 _HEAD = 1000  # lines: the header lies among these
 
 
@@ -39,11 +36,8 @@ def read_lines(path: Path, limits: Limits, errors: str = "strict") -> list[str]:
             while line := file.readline(limits.line):
                 lines.append(line)
                 size += len(line)
-                if (
-                    len(line) == limits.line
-                    or size > limits.characters
-                    or len(lines) > limits.lines
-                ):
+                too_long = len(line) == limits.line
+                if too_long or size > limits.characters or len(lines) > limits.lines:
                     raise InputError(
                         f"is too large: the limits are {limits.characters:,} characters, "
                         f"{limits.lines:,} lines, and {limits.line:,} characters in a line"
@@ -62,13 +56,21 @@ def read_lines(path: Path, limits: Limits, errors: str = "strict") -> list[str]:
     return lines
 
 
-def cells(text: str, separator: str) -> list[str]:
-    """One row's cells, without their quotes and outer spaces."""
+def fields(row: str, separator: str, needed: int = -1) -> list[str]:
+    """One row's cells, without their quotes. Past the first `needed`, they may be left in one."""
+    if '"' not in row and separator != " ":
+        return row.split(separator, needed)
+    end = -1 if separator == " " else row.find(separator, row.rfind('"'))
+    quoted, plain = (row, []) if end < 0 else (row[:end], row[end + 1 :].split(separator, needed))
     try:
-        row = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+        return next(csv.reader([quoted], delimiter=separator, skipinitialspace=True)) + plain
     except csv.Error as error:
         raise InputError(f"is not a table ({error}); save it as CSV") from None
-    return [cell.strip() for cell in row]
+
+
+def cells(row: str, separator: str) -> list[str]:
+    """One row's cells, without their quotes and outer spaces."""
+    return [cell.strip() for cell in fields(row, separator)]
 
 
 def joined(row: Iterable[str], separator: str) -> str:
@@ -76,9 +78,8 @@ def joined(row: Iterable[str], separator: str) -> str:
     return separator.join('"' + cell.replace('"', '""') + '"' for cell in row)
 
 
-@dataclass(frozen=True)
-class Delimited:
-    """A header and the rows below it, still as text."""
+class Delimited(NamedTuple):
+    """A header and the rows below it, still as text. A row leaves out its last cells if empty."""
 
     header: list[str]
     rows: list[str]
@@ -86,29 +87,6 @@ class Delimited:
     """Each row's line in the file, counted from 1."""
     header_line: int
     separator: str
-
-    def frame(self, part: slice = slice(None), **options: Any) -> pd.DataFrame:
-        """Those rows, indexed by line, in columns numbered from 0. `options` go to `read_csv`."""
-        width, lines = len(self.header), self.lines[part]
-        # A full first row tells pandas the width, which it would otherwise take from the data.
-        text = "\n".join([self.separator.join(map(str, range(width))), *self.rows[part]])
-        options = {"skipinitialspace": True, "keep_default_na": False, **options}
-        try:
-            frame: pd.DataFrame = pd.read_csv(
-                io.BytesIO(text.replace("−", "-").replace("\xa0", " ").encode()),
-                sep=self.separator,
-                header=0,
-                names=range(width),
-                low_memory=False,
-                **options,
-            )
-        except (ValueError, OverflowError) as error:
-            found = re.search(r"in line (\d+)", str(error))
-            raise self.misfit(lines[int(found[1]) - 2 if found else 0]) from None
-        if not isinstance(frame.index, pd.RangeIndex) or len(frame) != len(lines):
-            raise self.misfit(lines[0])  # pandas has made an index of the first row's extra cells
-        frame.index = pd.Index(lines)
-        return frame
 
     def misfit(self, line: int) -> InputError:
         return InputError(
@@ -119,11 +97,11 @@ class Delimited:
     def decimal_mark(self, remedy: str = "") -> str:
         """The mark that more numbers have. Where 1,250 could as well be 1250, this asks."""
         usual, other = ",." if self.separator == ";" else ".,"
-        found = {mark: list(itertools.islice(self._fractions(mark), 10_000)) for mark in ".,"}
-        if len(found[other]) <= len(found[usual]):
+        unusual = list(itertools.islice(self._fractions(other), 10_000))
+        if len(list(itertools.islice(self._fractions(usual), len(unusual)))) == len(unusual):
             return usual
         if all(re.fullmatch(r"[1-9]\d{0,2}.\d{3}", text) for _, text in self._fractions(other)):
-            line, text = found[other][0]
+            line, text = unusual[0]
             raise InputError(
                 f"line {line}: {text!r} may have a decimal mark or a thousands separator; "
                 f"{remedy.format(mark=other)}save it without thousands separators"
@@ -141,34 +119,27 @@ class Delimited:
                 yield from ((line, found[1]) for found in number.finditer(gap + row + gap))
 
 
-def split(
-    lines: Sequence[str], limits: Limits, name: str, *, in_header: bool, separator: str = ""
-) -> Delimited:
+def split(lines: Sequence[str], limits: Limits, name: str, *, in_header: bool) -> Delimited:
     """The table in these lines, without its title, comments and empty rows.
 
     `name` is a cell that the table should hold, and `in_header` says that it names a column.
     """
     typical = _typical(lines)
-    gap = separator or _separator(lines[:_HEAD], typical, name)
-    rows = _rows(lines, gap)
+    separator = _separator(lines[:_HEAD], typical, name)
+    rows, numbers = _rows(lines, separator)
     if not rows:
         raise InputError("is empty")
-    width = len(cells(typical.rstrip(gap + " \n"), gap))
-    head = {line: rows[line] for line in itertools.islice(rows, _HEAD)}
-    start = _header_line(head, gap, width, name if in_header else None)
-    header = cells(rows[start], gap)
-    padding = lines[start - 1].rstrip("\n").count(gap) - rows[start].count(gap)
-    numbers = [line for line in rows if line > start]
-    if numbers and gap != " " and padding > 0:
-        header += [""] * padding
-    if numbers and len(header) + 1 == width == len(cells(rows[numbers[0]], gap)):
+    width = len(fields(typical.rstrip(separator + " \n"), separator))
+    start = _header_row(rows[:_HEAD], numbers, separator, width, name if in_header else "")
+    header, header_line = cells(rows[start], separator), numbers[start]
+    if separator != " ":  # the last columns may have no name
+        header += [""] * (lines[header_line - 1].count(separator) - rows[start].count(separator))
+    rows, numbers = rows[start + 1 :], numbers[start + 1 :]
+    if rows and len(header) + 1 == width == len(fields(rows[0], separator)):
         header.insert(0, "")  # R's write.table has no name above the row names
-    if len(header) * len(numbers) > limits.cells:
+    if len(header) * len(rows) > limits.cells:
         raise InputError(f"is too large: the limit is {limits.cells:,} cells")
-    table = Delimited(header, [rows[line] for line in numbers], numbers, start, gap)
-    if numbers and gap != " " and len(cells(table.rows[0], gap)) > len(header):
-        raise table.misfit(numbers[0])
-    return table
+    return Delimited(header, rows, numbers, header_line, separator)
 
 
 def _typical(lines: Sequence[str]) -> str:
@@ -182,24 +153,23 @@ def _typical(lines: Sequence[str]) -> str:
 
 
 def _separator(head: Sequence[str], typical: str, name: str) -> str:
-    """The first that sets off `name`; else a tab; else the one that sets off most numbers."""
+    """A tab; else the first that sets off `name`; else the one that sets off most numbers."""
     marks = [mark for mark in "\t;, " if mark in typical.strip()] or [","]
     naming = [line.strip("\n") for line in head if name.lower() in line.lower()]
     for mark in marks:
         cell = re.compile(rf'{mark}[ "]*{re.escape(name)}[ "]*{mark}', re.IGNORECASE)
         if mark == "\t" or (mark != " " and any(cell.search(f"{mark}{x}{mark}") for x in naming)):
             return mark
-    parts = {mark: typical.replace('"', "").split(mark) for mark in marks}
-    return max(marks, key=lambda mark: _count_numbers(parts[mark]))
+    return max(marks, key=lambda mark: _count_numbers(typical.split(mark)))
 
 
 def _count_numbers(row: Sequence[str]) -> int:
-    return sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in row)
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
 
 
-def _rows(lines: Sequence[str], separator: str) -> dict[int, str]:
-    """The rows that hold anything, by line. A quoted cell may run over several lines."""
-    rows, index = {}, 0
+def _rows(lines: Sequence[str], separator: str) -> tuple[list[str], list[int]]:
+    """The rows that hold anything, and their lines. A quoted cell may run over several lines."""
+    rows, numbers, index, padding = [], [], 0, separator + " \n"
     while index < len(lines):
         row, length = lines[index], 1
         if '"' in row and row.count('"') % 2 and not row.startswith("#"):
@@ -214,26 +184,27 @@ def _rows(lines: Sequence[str], separator: str) -> dict[int, str]:
                 ) from None
             length = reader.line_num
             row = "".join(lines[index : index + length]).replace("\n", " ")
-        if row[0].isalnum() or row.strip(separator + ' "\t\n\xa0'):
-            rows[index + 1] = row.rstrip(separator + " \n")
+        if row[0].isalnum() or row.strip(padding + '"\t\xa0'):
+            rows.append(row.rstrip(padding))
+            numbers.append(index + 1)
         index += length
-    return rows
+    return rows, numbers
 
 
-def _header_line(head: dict[int, str], separator: str, width: int, name: str | None) -> int:
+def _header_row(rows: list[str], lines: list[int], separator: str, width: int, name: str) -> int:
     """The widest row that has the cell `name`; else the first row that is no title or comment."""
-    naming = {}
-    for line, row in head.items():
-        if name and name.lower() in row.lower():
-            found = cells(row.lower(), separator)
-            if name.strip().lower() in found:
-                naming[line] = min(len(found), width - 1)
-    for line, row in head.items():
-        found = cells(row, separator)
-        if naming and line == max(naming, key=naming.__getitem__):
-            return line
+    name, naming = name.strip().lower(), {}
+    for index, row in enumerate(map(str.lower, rows) if name else ()):
+        if name in row and name in (found := cells(row, separator)):
+            naming[index] = min(len(found), width - 1)
+    for index, row in enumerate(rows):
+        found = fields(row, separator)
+        if naming and index == max(naming, key=naming.__getitem__):
+            return index
         if naming and len(found) == width and 2 * _count_numbers(found) > width:
-            raise InputError(f"line {line} holds numbers above the header; move or delete it")
+            raise InputError(
+                f"line {lines[index]} holds numbers above the header; move or delete it"
+            )
         if not naming and (len(found) == width if row[0] == "#" else 2 * len(found) > width):
-            return line
-    return next(iter(head))
+            return index
+    return 0

@@ -5,12 +5,12 @@ out: at the table's edge, with whole numbers among fractions, or by its name.
 """
 
 import re
-from collections.abc import Sequence
 from enum import Enum
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sparsesim.data.sheet import Sheet
 from sparsesim.noise import Array
 
 SUBJECT = "sample|patient|subject|participant|individual|case|specimen|donor|animal|mouse"
@@ -27,64 +27,70 @@ _FEW = 5  # columns: with more than this like it, a column does not stand out
 
 
 class Verdict(Enum):
-    """Why a column of numbers is no feature, or may be none."""
+    """Why a column of numbers is no feature. Of SERIAL and CLASS the user is asked; ODD is kept."""
 
     NAMED = "its name is that of an id"
     INDEX = "it is a row index"
     TOTAL = "it is a total"
     COUNTER = "it numbers the samples"
-    DOUBTFUL = "holds distinct whole numbers, as sample ids do"
-    """The user has to say."""
+    SERIAL = "holds distinct whole numbers, as sample ids do"
+    CLASS = "has one value in each class, as a label has"
     ODD = "if its whole numbers are ids or covariates, leave it out with --ignore"
-    """It stays a feature."""
 
 
 def judge(
-    names: Sequence[str], values: Array, second: NDArray[np.bool_], columns: list[int], label: int
+    sheet: Sheet, second: NDArray[np.bool_], columns: list[int], label: int
 ) -> dict[int, Verdict]:
     """Those of `columns` that are not plainly features. `label` is the column of the classes."""
-    fractional = np.asarray((np.abs(values - np.rint(values)) > 0).any(axis=0))
+    names, values = sheet.names, sheet.values
+    fractional = np.asarray((values > np.floor(values)).any(axis=0))
     whole = ~fractional & ~np.isnan(values).any(axis=0)
     verdicts = {}
-    for rank, column in enumerate(columns):
+    for column in columns:
         name = names[column]
-        if _ID_NAME.fullmatch(name) and (
-            not fractional[column] or (column < 3 and _CERTAIN.search(name))
-        ):
+        certain = column < 3 and _CERTAIN.search(name)
+        if (certain or not fractional[column]) and _ID_NAME.fullmatch(name):
             verdicts[column] = Verdict.NAMED
-        elif rank == 0 and not any(names[: column + 1]) and whole[column]:
+        elif column == columns[0] and not any(names[: column + 1]) and whole[column]:
             verdicts[column] = Verdict.INDEX
         elif name.lower() in ("total", "sum"):
             verdicts[column] = Verdict.TOTAL
     rest = [column for column in columns if column not in verdicts]
 
-    def few(unusual: list[int]) -> set[int]:
-        return set(unusual) if len(unusual) <= _FEW and 2 * len(unusual) < len(rest) else set()
+    def few(unusual: set[int]) -> set[int]:
+        return unusual if len(unusual) <= _FEW and 2 * len(unusual) < len(rest) else set()
 
     counts = 2 * whole[rest].sum() > len(rest)
-    varies = np.asarray((values != values[0]).any(axis=0))
+    varying = whole & (values != values[0]).any(axis=0)
     numbered = {column for column in rest if names[column][-1:].isdigit()}  # g1, g2 and so on
-    odd = few([i for i in rest if whole[i] and varies[i]]) | few([*set(rest) - numbered])
+    odd = few({i for i in rest if varying[i]}) | few(set(rest) - numbered)
     ahead = {column for column in rest[:10] if column < label < min(rest[-1], 10)}
     edges = {*rest[: 1 if counts else 3], *rest[-1:], *ahead}
-    with np.errstate(over="ignore"):
-        in_order = np.asarray((np.diff(values, axis=0) == 1).all(axis=0))
+    in_order = varying & (values[1] == values[0] + 1)
+    in_order[in_order] = (np.diff(values[:, in_order], axis=0) == 1).all(axis=0)
     for column in rest:
-        name, edge = names[column], column in edges
-        like_id = bool(ENDS_IN_ID.fullmatch(name))
-        if like_id and (column < 3 or (not fractional[column] and (edge or not counts))):
+        edge, numbers = column in edges, values[:, column]
+        like_id = (column < 3 or not fractional[column]) and ENDS_IN_ID.fullmatch(names[column])
+        if like_id and (column < 3 or edge or not counts):
             verdicts[column] = Verdict.NAMED
-        elif in_order[column] and whole[column] and (len(values) >= 10 or not counts):
+        elif in_order[column] and (len(values) >= 10 or not counts):
             verdicts[column] = Verdict.COUNTER
-        elif whole[column] and varies[column] and (edge or like_id or column in odd):
+        elif not (varying[column] and (edge or like_id or column in odd)):
+            continue
+        elif len(rest) > _FEW and _codes_the_classes(numbers, second):
+            verdicts[column] = Verdict.CLASS
+        else:
             # Counts are distinct as a rule, so among them that alone is not enough to stop for.
             suspect = not counts or column in ahead or (edge and column in odd)
             serial = column in numbered and len(numbered) > _FEW
-            if found := _by_numbers(
-                values[:, column], second, suspect, serial, not edge or column in odd
-            ):
+            if found := _by_numbers(numbers, second, suspect, serial, not edge or column in odd):
                 verdicts[column] = found
     return verdicts
+
+
+def _codes_the_classes(numbers: Array, second: NDArray[np.bool_]) -> bool:
+    """As 0 and 1, 1 and 2, or −1 and 1 do."""
+    return len({*zip(numbers, second, strict=True)}) == 2 and np.abs(numbers).max() <= 2
 
 
 def _by_numbers(
@@ -101,7 +107,7 @@ def _by_numbers(
         return Verdict.COUNTER
     if distinct:
         ascends = (numbers[1:] > numbers[:-1]).all()
-        return Verdict.DOUBTFUL if suspect or ascends else Verdict.ODD
+        return Verdict.SERIAL if suspect or ascends else Verdict.ODD
     if odd and suspect and all(len(set(each)) == len(each) for each in classes):
-        return Verdict.DOUBTFUL  # a subject that gave a sample to each class
+        return Verdict.SERIAL  # a subject that gave a sample to each class
     return Verdict.ODD if odd else None

@@ -1,60 +1,55 @@
-"""Ways in which a table gives away its classes, so that pure noise would be classified well."""
+"""Samples of one subject on both sides of a fold, with which pure noise is classified well."""
 
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sparsesim.data.dataset import Dataset, Indices, canonical
 from sparsesim.data.ids import SUBJECT
-from sparsesim.data.sheet import MISSING
-from sparsesim.noise import Array
+from sparsesim.data.sheet import MISSING, Column
+from sparsesim.errors import InputError
 
 _SUBJECT_NAME = re.compile(
-    rf"\W*({SUBJECT}|person|pt)s?[\W_]*(no|nr|num|number|name|code|barcode|identifier)?\W*"
-    r"|(?!!Sample_)(.*[\W_])?(id|identifier)|id[\W_].*|(?-i:.*[a-z]I[Dd])"
-    rf"|({SUBJECT})id|barcode|accession|",
+    rf"\W*({SUBJECT}|person|pt)s?[\W_]*(id|no|nr|num|number|name|code|\(.*)?\W*"
+    r"|(?!!Sample_)(.*[\W_])?(id|identifier|barcode)|id[\W_].*|(?-i:.*[a-z]I[Dd])|accession",
     re.IGNORECASE,
 )
 _FEWEST_FEATURES = 50  # with fewer, samples lie close together by chance
 _MOST_FEATURES = 2000  # these many measure a distance well enough
 
 
-def repeated_id(
-    name: str | None, cells: Sequence[str], second: NDArray[np.bool_], subjects: Indices
-) -> str | None:
-    """A value that this column gives to several subjects, if the column looks like their id.
+def refuse_repeats(column: Column, second: NDArray[np.bool_], subjects: Indices) -> None:
+    """Stop if this column looks like an id, and gives one value to several subjects.
 
-    It does by its name, if given, or because it cuts each class into three or more sets of its own.
+    It does by its name, or because it cuts each class into three or more sets of its own, and a
+    third of its cells are repeats.
     """
+    if column.name.startswith("!Sample_characteristics") and ":" in column.cells[0]:
+        return  # GEO's `tag: value` cells are judged under their tags
     members = defaultdict(list)
-    for sample, cell in enumerate(canonical(cells)):
+    for sample, cell in enumerate(canonical(column.cells)):
         if not MISSING.fullmatch(cell):
             members[cell].append(sample)
     shared = [cell for cell, samples in members.items() if len(set(subjects[samples])) > 1]
     if not shared or len(members) <= 2:
-        return None
-    if name is not None and _SUBJECT_NAME.fullmatch(name):
-        return shared[0]
+        return
     shares = [second[samples].mean() for samples in members.values()]
     nested = min(shares.count(0), shares.count(1)) >= 3 and set(shares) == {0, 1}
-    return shared[0] if nested and sum(len(members[cell]) - 1 for cell in shared) >= 5 else None
+    common = sum(len(members[cell]) - 1 for cell in shared) >= len(column.cells) / 3
+    if _SUBJECT_NAME.fullmatch(column.name) or (nested and common):
+        raise InputError(
+            f"{column.place} repeats: several samples have {shared[0][:40]!r}. With a subject's "
+            "samples on both sides of a fold, errors come out too low; give "
+            f"--group {column.name!r} to keep them together, "
+            f"or --ignore {column.name!r} if they are unrelated"
+        )
 
 
-def copy_of_label(points: Array, second: NDArray[np.bool_]) -> int | None:
-    """A feature that has one value in each class, unless chance could well have made one."""
-    one, two = points[second.argmin()], points[second.argmax()]
-    two_valued = np.asarray(((points == one) | (points == two)).all(axis=0)) & (one != two)
-    copies = np.flatnonzero(two_valued & ((points == two) == second[:, None]).all(axis=0))
-    by_chance = 20 * int(two_valued.sum()) > math.comb(len(second), int(second.sum()))
-    return int(copies[0]) if len(copies) and not by_chance else None
-
-
-def twins(data: Dataset) -> tuple[int, int] | None:
-    """Two samples that look like repeats of one subject, if a quarter of all the samples do.
+def twins(data: Dataset) -> list[str]:
+    """What to say if a quarter of the samples look like repeats of a subject. Subtypes do too.
 
     With each feature standardised, a sample's twins lie within a quarter of its median squared
     distance, are of its class and at most a third of it, and leave a gap up to half that median.
@@ -63,7 +58,7 @@ def twins(data: Dataset) -> tuple[int, int] | None:
     points = data.points[:, :: math.ceil(d / _MOST_FEATURES)]
     points = points[:, np.ptp(points, axis=0) > 0]
     if points.shape[1] < _FEWEST_FEATURES:
-        return None
+        return []
     points = (points - points.mean(axis=0)) / np.ptp(points, axis=0)
     points /= points.std(axis=0)
     gram = points @ points.T
@@ -77,5 +72,9 @@ def twins(data: Dataset) -> tuple[int, int] | None:
         & (3 * close.sum(axis=1) < alike.sum(axis=1))
     )
     if found.sum() < max(4, n / 4):
-        return None
-    return int(found.argmax()), int(close[found.argmax()].argmax())
+        return []
+    one, two = data.ids[found.argmax()], data.ids[close[found.argmax()].argmax()]
+    return [
+        f"Many samples are near copies of others, such as {one} and {two}. If those are from one "
+        "subject, the errors come out too low; name the column of subjects with --group."
+    ]

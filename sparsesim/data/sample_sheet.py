@@ -3,77 +3,82 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+
+import numpy as np
 
 from sparsesim.data.dataset import canonical
 from sparsesim.data.delimited import read_lines
-from sparsesim.data.formats import gct, read_source
-from sparsesim.data.formats.source import LIMITS
-from sparsesim.data.samples import is_word, other_way
-from sparsesim.data.sheet import Sheet
+from sparsesim.data.formats import gct, read_sheet
+from sparsesim.data.layout import Layout
+from sparsesim.data.sheet import LIMITS, Column, Sheet, is_word
 from sparsesim.errors import InputError
 
-
-class Annotation(NamedTuple):
-    """A variable as text, with a cell for each sample."""
-
-    name: str
-    place: str
-    cells: list[str]
+# featureCounts calls a sample by the path of its file, such as `aligned/S1.sorted.bam`.
+_ALIGNMENT_FILE = re.compile(
+    r"(?:.*[/\\])?(.+?)(?:[._]?aligned\.\w+\.out|[._](?:sort|sorted|dedup|markdup))*\.(?:[bs]|cr)am",
+    re.IGNORECASE,
+)
 
 
-def annotations_of(sheet: Sheet, columns: Sequence[int]) -> list[Annotation]:
-    return [
-        Annotation(sheet.names[column], sheet.column_place(column), cells)
-        for column, cells in zip(columns, sheet.columns(columns), strict=True)
-    ]
-
-
-def join(path: Path, label: str, ids: Sequence[Annotation], table: Sheet) -> list[Annotation]:
-    """The columns of the sample sheet at `path`, in the order of the table's samples.
-
-    One of `ids`, the table's columns that may name its samples, must match the sheet's first.
-    """
+def join(path: Path, label: str, table: Sheet) -> list[Column]:
+    """The columns of the sample sheet at `path`, in the order of the table's samples."""
     if ".cls" in path.name.lower():
-        classes = gct.read_classes(read_lines(path, LIMITS), len(table))
-        return [Annotation(label, path.name, classes)]
-    sheet = Sheet(read_source(path, label, transpose=False), label, decimal=".")
-    described = sorted(sheet.annotations) if sheet.transposed else range(len(sheet.names))
-    columns = annotations_of(sheet, described)
+        return [Column(label, path.name, gct.read_classes(read_lines(path, LIMITS), table))]
+    sheet = read_sheet(path, Layout(label=label, decimal="."))
     if not len(sheet):
         raise InputError("has a header, but no samples")
-    keys = _keys(columns)
-    matches = [(_positions(own.cells, key.cells), own, key) for key in keys for own in ids]
-    if not matches:
-        raise InputError("the table has no column of sample names to join it by; add one")
-    rows, own, key = min(matches, key=lambda match: match[0].count(None))
-    if None in rows:
-        lacking = [name for name, row in zip(own.cells, rows, strict=True) if row is None]
-        raise InputError(
-            f"its {key.place} lacks {len(lacking)} of "
-            f"the table's {len(table):,} samples, such as {lacking[0][:60]!r}; name them alike in "
-            f"both files, or leave samples out with --ignore; {other_way(table)}"
-        )
-    for other_rows, other, _ in matches:
-        if None not in other_rows and len(set(other_rows)) >= len(set(rows)) and other_rows != rows:
-            raise InputError(
-                f"it could be joined by the table's {own.place} or {other.place}, with different "
-                "results; delete the column of row numbers"
-            )
-    seen: dict[str, tuple[str, ...]] = {}
-    used = {key.cells[row] for row in rows if row is not None}
-    stated = zip(*(each.cells for each in columns if each.name), strict=True)
-    for name, row in zip(key.cells, stated, strict=False):
-        if name in used and seen.setdefault(name, row) != row:
-            raise InputError(f"sample {name!r} has two different rows; keep one")
+    described = sorted(sheet.annotations) if sheet.transposed else range(len(sheet.names))
+    columns = sheet.columns(described)
+    rows = _rows(table, _keys(columns), columns)
     return [
-        Annotation(name, f"{place} of {path.name}", [cells[row] for row in rows if row is not None])
+        Column(name, f"{place} of {path.name}", [cells[row] for row in rows])
         for name, place, cells in columns
     ]
 
 
-def _keys(columns: list[Annotation]) -> list[Annotation]:
-    """The columns that may name the samples: the first, and others of distinct words.
+def _rows(table: Sheet, keys: list[Column], columns: list[Column]) -> list[int]:
+    """The sheet's row for each sample, by the pair of columns of names that matches best."""
+    naming = _naming_columns(table)
+    matches = [
+        (_positions(own.cells, key.cells), position, own, key)
+        for position, own in zip(naming, table.columns(naming), strict=True)
+        for key in keys
+    ]
+    if not matches:
+        raise InputError("the table has no column of sample names to join it by; add one")
+    rows, position, own, key = min(matches, key=lambda match: match[0].count(-1))
+    if -1 in rows:
+        raise InputError(
+            f"its {key.place} lacks {rows.count(-1)} of the table's {len(table):,} samples, such "
+            f"as {own.cells[rows.index(-1)][:60]!r}; name them alike in both files, or leave "
+            f"samples out with --ignore; {table.other_way}"
+        )
+    for other_rows, _, other, _ in matches:
+        if -1 not in other_rows and len(set(other_rows)) >= len(set(rows)) and other_rows != rows:
+            raise InputError(
+                f"it could be joined by the table's {own.place} or {other.place}, with different "
+                "results; delete the column of row numbers"
+            )
+    used = {key.cells[row]: row for row in rows}
+    for row, name in enumerate(key.cells):
+        if any(c.name and c.cells[row] != c.cells[used.get(name, row)] for c in columns):
+            raise InputError(f"sample {name!r} has two different rows; keep one")
+    table.annotations.add(position)
+    return rows
+
+
+def _naming_columns(table: Sheet) -> list[int]:
+    """Those that may name the samples: any text, and whole numbers among the first three."""
+    found = set(table.annotations)
+    if not table.declared:
+        found.update(np.flatnonzero(np.isnan(table.values).all(axis=0)).tolist())
+    if not table.transposed:
+        found.update(np.flatnonzero((table.values[:, :3] % 1 == 0).all(axis=0)).tolist())
+    return sorted(found)
+
+
+def _keys(columns: list[Column]) -> list[Column]:
+    """The sheet's columns that may name the samples: the first, and others of distinct words.
 
     Beside such a column, a first one of numbers that has no name is R's or pandas' row numbers.
     """
@@ -83,16 +88,11 @@ def _keys(columns: list[Annotation]) -> list[Annotation]:
     return words if row_numbers else [first, *words]
 
 
-def _positions(names: Sequence[str], keys: Sequence[str]) -> list[int | None]:
-    """Where each name is among the keys, as it stands or as the name of an alignment file."""
+def _positions(names: Sequence[str], keys: Sequence[str]) -> list[int]:
+    """Where each name is among the keys, as it stands or as that of an alignment file; else −1."""
     spelled = canonical([*names, *keys])
     if len({key.lower() for key in keys}) == len(set(keys)):
         spelled = [name.lower() for name in spelled]
     known = {key: position for position, key in enumerate(spelled[len(names) :])}
-    return [known.get(name, known.get(_file_stem(name))) for name in spelled[: len(names)]]
-
-
-def _file_stem(name: str) -> str:
-    """featureCounts calls a sample by the path of its file, such as `aligned/S1.bam`."""
-    found = re.fullmatch(r"(?:.*[/\\])?(.+)\.(?:bam|sam|cram)", name)
-    return found[1] if found else name
+    stems = ((name, _ALIGNMENT_FILE.fullmatch(name)) for name in spelled[: len(names)])
+    return [known.get(name, known.get(stem[1], -1) if stem else -1) for name, stem in stems]

@@ -28,8 +28,6 @@ class Scheme(Spec):
     test_fraction: Number | None = None
     train_sizes: Annotated[tuple[Annotated[Integer, Field(ge=1)], ...], Field(max_length=100)] = ()
     seed: Annotated[Integer, Field(ge=0)] = 0
-    independent: bool = False
-    """The user's word that samples which look like repeats of one subject are not."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -62,12 +60,10 @@ def cross_validate(
 ) -> Evaluation:
     """Classifiers that are there `by_default` are left out where the folds are too small."""
     shared, plan = Shared(data), scheme.folds_of(data)
-    if not (scheme.independent or data.related):
-        _refuse_twins(data)
     companions = [] if scheme.random else folds.companions(data, scheme.seed)
     every = [fold for some in plan.values() for fold in some]
     with ExitStack() as stack:
-        fitters, notes = [], []
+        fitters, notes = [], leaks.twins(data)
         for classifier in classifiers:
             with within(classifier.label):
                 ready = fitter(classifier, scheme.seed, stack)
@@ -93,16 +89,6 @@ def cross_validate(
             outcomes += found
     outcomes.sort(key=lambda outcome: classifiers.index(outcome.classifier))
     return Evaluation(data, outcomes, Spikes.of(shared), scheme.seed, notes)
-
-
-def _refuse_twins(data: Dataset) -> None:
-    if pair := leaks.twins(data):
-        raise InputError(
-            f"many samples are near copies of others, such as {data.ids[pair[0]]} and "
-            f"{data.ids[pair[1]]}. With a subject's samples on both sides of a fold, errors come "
-            "out too low; name the column of subjects with --group, or give --independent if "
-            "every sample is from a subject of its own"
-        )
 
 
 def _shortage(data: Dataset, every: Sequence[Fold], ready: Fitter) -> str | None:

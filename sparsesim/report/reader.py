@@ -1,5 +1,6 @@
 """From a result table, as we wrote it or as a spreadsheet or R saved it again, to typed columns."""
 
+import io
 import math
 import re
 import unicodedata
@@ -9,13 +10,13 @@ from typing import Any
 
 import pandas as pd
 
-from sparsesim.data.delimited import Limits, read_lines, split
+from sparsesim.data.delimited import Delimited, Limits, fields, read_lines, split
 from sparsesim.errors import InputError
 
 LIMITS = Limits(characters=500_000_000, lines=1_000_001, line=1_000_000, cells=80_000_000)
 MAX_COLUMNS = 500
 
-_LABELS = ("classifier", "compare_with")
+_LABELS = ("classifier", "compare_with")  # NA is a possible label
 _TEXT = (*_LABELS, "study", "rule", "options", "note", "keys")
 _MISSING = ("", "NA", "na", "NaN", "nan", "#N/A")
 _FLAGS = {"yes": "true", "no": "false"}
@@ -38,14 +39,7 @@ def _typed(lines: list[str]) -> pd.DataFrame:
     names = [name.lower() or f"#{position}" for position, name in enumerate(table.header)]
     _check_names(names)
     decimal = table.decimal_mark()
-    frame = table.frame(
-        decimal=decimal,
-        dtype={i: object for i, name in enumerate(names) if name in _TEXT},
-        # NA is a possible label.
-        na_values={i: [""] if name in _LABELS else _MISSING for i, name in enumerate(names)},
-        skipinitialspace=table.separator != " ",  # two spaces have an empty field between them
-    )
-    frame = frame.set_axis(names, axis="columns").dropna(how="all")
+    frame = _frame(table, names, decimal).dropna(how="all")
     for name in names:
         if name in _TEXT:
             frame[name] = _map_distinct(frame[name], _label if name in _LABELS else _text)
@@ -56,6 +50,31 @@ def _typed(lines: list[str]) -> pd.DataFrame:
     if not lines[-1].endswith("\n") and not frame.empty:
         _refuse_torn(frame)
     return frame
+
+
+def _frame(table: Delimited, names: list[str], decimal: str) -> pd.DataFrame:
+    separator, spaced = table.separator, table.separator == " "
+    if table.rows and not spaced and len(fields(table.rows[0], separator)) > len(names):
+        raise table.misfit(table.lines[0])  # pandas would take the extra cells for an index
+    # A full first row tells pandas the width, which it would otherwise take from the data.
+    text = "\n".join([separator.join("x" * len(names)), *table.rows])
+    try:
+        frame = pd.read_csv(
+            io.BytesIO(text.replace("−", "-").replace("\xa0", " ").encode()),
+            sep=separator,
+            decimal=decimal,
+            header=0,
+            names=names,
+            dtype=dict.fromkeys(_TEXT, object),
+            keep_default_na=False,
+            na_values={name: [""] if name in _LABELS else _MISSING for name in names},
+            skipinitialspace=not spaced,  # two spaces have an empty field between them
+            low_memory=False,
+        )
+        return frame.set_axis(table.lines)
+    except (ValueError, OverflowError) as error:
+        found = re.search(r"in line (\d+)", str(error))
+        raise table.misfit(table.lines[int(found[1]) - 2 if found else 0]) from None
 
 
 def _check_names(names: list[str]) -> None:

@@ -100,6 +100,11 @@ PUBLISHED = {
         + genes(";".join("1" * 30), ";".join(["100"] * 30), 900, "+", 801),
         BY_SHEET,
     ),
+    "featureCounts of STAR's files": (
+        line(PLACES, [f"star/{sample}_Aligned.sortedByCoord.out.bam" for sample in SAMPLES])
+        + genes(1, 100, 900, "+", 801),
+        BY_SHEET,
+    ),
     "featureCounts with a label row": (
         line(PLACES, SAMPLES) + line("label", [""] * 5, LABELS) + genes(1, 100, 900, "+", 801),
         {"transpose": True},
@@ -198,6 +203,24 @@ def test_a_patient_tag_in_geo_needs_group(read):
 def test_damage_is_named(read, text, layout, message):
     with pytest.raises(InputError, match=message):
         read(text, **layout)
+
+
+def test_a_cls_file_still_fits_when_a_sample_is_ignored(read):
+    data = read(GCT, labels=Path("classes.cls"), ignore=["S02"])
+    assert list(data.second) == [False] * 5 + [True] * 6
+    assert np.array_equal(data.points, np.delete(POINTS, 2, axis=0))
+
+
+def test_ages_that_repeat_are_no_subjects(read):
+    ages = [30, 31, 31, 40, 44, 50, 60, 61, 61, 66, 70, 70]
+    text = geo(line("!Sample_characteristics_ch1", [f"age: {age}" for age in ages]))
+    assert read(text, label="state").features == GENES
+
+
+def test_the_numbers_that_join_a_sheet_are_no_feature(read):
+    frame = pd.DataFrame(POINTS, pd.Index(np.arange(12) * 37 % 101, name="tube7"), GENES)
+    sheet = pd.Series(LABELS, frame.index, name="label").to_csv()
+    assert read(frame.to_csv(), sheet, **BY_SHEET).features == GENES
 
 
 def test_a_sheet_is_not_joined_by_row_numbers(read):

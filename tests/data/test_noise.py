@@ -54,12 +54,28 @@ def test_sample_names_that_repeat_in_the_header_or_a_sheet(cli):
     )
 
 
-def test_repeats_without_an_id_are_found_by_their_values(cli):
+def test_repeats_without_an_id_are_pointed_out(cli):
     REPEATS.to_csv("x.csv", index=False)
-    assert "line 2 and line 3" in cli("evaluate", "x.csv", status=2).stderr
-    cli("evaluate", "x.csv", "--independent")
+    assert "line 2 and line 3" in cli("evaluate", "x.csv").stderr
 
 
+def test_a_frames_ids_need_group_too():
+    for frame in (REPEATS.assign(sample=NAMES), REPEATS.set_axis(NAMES)):
+        with pytest.raises(InputError, match="group='sample' to keep"):
+            evaluate(frame)
+        assert evaluate(frame, group="sample", classifiers="centroid").folds[0] == 16
+
+
+@pytest.mark.parametrize("name", ["bcr_patient_barcode", "subject (anonymised)", ""])
+def test_a_subject_with_a_sample_in_each_class(cli, name):
+    frame = REPEATS[::3].copy()
+    frame.insert(0, name, [f"P{i % 8}" for i in range(16)])
+    frame.to_csv("x.csv", index=False)
+    assert f"--group {name or 'sample'!r}" in cli("evaluate", "x.csv", status=2).stderr
+    assert "8 subjects" in cli("evaluate", "x.csv", "--group", name or "sample").stdout
+
+
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("rank", [1, 2, 5])
 def test_correlated_features_and_distant_classes_are_not_taken_for_repeats(rank):
     rng, y = np.random.default_rng(rank), np.arange(20) < 5
@@ -69,12 +85,17 @@ def test_correlated_features_and_distant_classes_are_not_taken_for_repeats(rank)
 
 
 def test_a_second_coding_of_the_label_is_no_feature(cli):
-    frame = REPEATS[::3].assign(g77=lambda frame: 2.5 * (frame.label == "sore"))
+    frame = REPEATS[::3].assign(g77=lambda frame: 1 + (frame.label == "sore"))
     frame.to_csv("x.csv", index=False)
     assert "--ignore 'g77'" in cli("evaluate", "x.csv", status=2).stderr
     cli("evaluate", "x.csv", "--keep", "g77", "--classifier", "centroid")
-    with pytest.raises(InputError, match="'g77' has one value in each class"):
+    with pytest.raises(InputError, match=r"'g77'\) has one value in each class"):
         evaluate(frame)
+
+
+def test_a_gene_that_is_at_its_floor_or_its_ceiling_in_each_class_is_a_feature():
+    frame = REPEATS[::3].assign(g77=lambda frame: np.where(frame.label == "sore", 4.2, 1.3))
+    assert evaluate(frame, classifiers="centroid").features[0] == 200
 
 
 def test_no_fold_splits_a_subject():

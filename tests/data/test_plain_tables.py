@@ -149,7 +149,7 @@ def test_a_doubtful_decimal_mark_needs_a_word_from_the_user(tmp_path):
     text = "label\tg1\tg2\n" + "a\t1,250\t17\nb\t2,500\t17\n" * 3
     with pytest.raises(InputError, match=r"line 2: '1,250'.*--decimal"):
         read(tmp_path, text)
-    assert read(tmp_path, text, decimal=",", keep=["g1"]).points[0, 0] == 1.25
+    assert read(tmp_path, text, decimal=",").points[0, 0] == 1.25
 
 
 BAD = {

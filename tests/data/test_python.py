@@ -63,6 +63,12 @@ def test_arrays_frames_files_and_the_command_agree(cli):
         pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False)
 
 
+def test_a_frames_text_and_ids_are_left_out_as_a_files_are():
+    with pytest.warns(UserWarning, match=r"(?s)'who'.*holds text.*'run'.*numbers the samples"):
+        table = evaluate(FRAME.assign(who="me", run=range(20), label=Y == "ill"), Y, splits=2)
+    pd.testing.assert_frame_equal(table, evaluate(X, Y, splits=2))
+
+
 def test_functions_and_estimators_are_classifiers():
     def five(scores):
         return scores.rank <= 5
@@ -92,13 +98,12 @@ def test_a_rule_that_selects_nothing_says_the_first_class(cli):
         ((X[0], Y), {}, "samples × features"),
         ((X.T, Y), {}, "each of the 60 rows"),
         ((X + 1j, Y), {}, "real numbers"),
-        ((X, None), {}, "no column called 'label'"),
+        ((X, None), {}, "no column is called 'label'"),
         ((X, [None, *Y[1:]]), {}, "y is missing for row 0"),
         ((X, np.arange(20) % 3), {}, "two classes"),
         ((np.ma.masked_greater(X, 3), Y), {}, "drop_missing=True"),
-        ((FRAME.assign(who="me"), Y), {}, "group='who'"),
         ((FRAME, pd.Series(Y, FRAME.index)[::-1]), {}, "another order"),
-        ((FRAME.assign(run=range(20)), Y), {}, "'run' looks like an id"),
+        ((FRAME.assign(tube=np.arange(20) ** 2), Y), {}, "keep='tube' if"),
         ((X, Y), {"group": Y}, "a fold leaves 0"),
         ((X, Y), {"splits": 2.5}, "whole number"),
     ],

@@ -4,14 +4,13 @@ from pathlib import Path
 
 from sparsesim.data.delimited import read_lines
 from sparsesim.data.formats import arff, gct, geo, plain
-from sparsesim.data.formats.source import LIMITS, Source
+from sparsesim.data.layout import Layout
+from sparsesim.data.sheet import LIMITS, Sheet
 
 
-def read_source(path: Path, label: str, transpose: bool) -> Source:
-    """A file in whichever format its own lines declare. `label` helps to find a plain header."""
+def read_sheet(path: Path, layout: Layout) -> Sheet:
+    """A file in whichever format its own lines declare."""
     lines = read_lines(path, LIMITS, errors="backslashreplace")
-    for published in (geo, gct, arff):
-        if published.recognises(lines):
-            source: Source = published.read(lines)
-            return source
-    return plain.read(lines, label, transpose)
+    kind = next((kind for kind in (geo, gct, arff) if kind.recognises(lines)), plain)
+    sheet: Sheet = kind.read(lines, layout)
+    return sheet

@@ -6,7 +6,8 @@ SciPy's reader takes neither string attributes nor sparse rows, so the rows are 
 import re
 
 from sparsesim.data.delimited import Delimited, joined
-from sparsesim.data.formats.source import LIMITS, Source
+from sparsesim.data.layout import Layout
+from sparsesim.data.sheet import LIMITS, Sheet, samples_in_rows
 from sparsesim.errors import InputError
 
 _WORD = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|%.*|[{}]|[^\s,{}%]+""")
@@ -18,7 +19,7 @@ def recognises(lines: list[str]) -> bool:
     return first.strip().lower().startswith(("@relation", "@attribute"))
 
 
-def read(lines: list[str]) -> Source:
+def read(lines: list[str], layout: Layout) -> Sheet:
     names, kinds, zeros = [], [], []
     for start, line in enumerate(lines, 1):
         keyword, *words = _words(line) or [""]
@@ -32,6 +33,8 @@ def read(lines: list[str]) -> Source:
             zeros.append(words[2] if words[1] == "{" else "0")
     else:
         raise InputError("is an ARFF file without a @data line; download it again")
+    if not names:
+        raise InputError("is an ARFF file without an @attribute line; download it again")
     if len(names) * (len(lines) - start) > LIMITS.cells:
         raise InputError(f"is too large: the limit is {LIMITS.cells:,} cells")
     rows = {
@@ -40,8 +43,9 @@ def read(lines: list[str]) -> Source:
         if line.strip()[:1] not in "%"
     }
     table = Delimited(names, list(rows.values()), list(rows), header_line=start, separator=",")
-    annotations = {i for i, kind in enumerate(kinds) if kind not in _NUMERIC}
-    return Source(table, transposed=False, annotations=annotations)
+    sheet = samples_in_rows(table, layout)
+    sheet.annotations = {i for i, kind in enumerate(kinds) if kind not in _NUMERIC}
+    return sheet
 
 
 def _words(line: str) -> list[str]:

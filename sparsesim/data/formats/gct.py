@@ -6,10 +6,10 @@ the genes, and how many rows below the header describe the samples.
 """
 
 import re
-from dataclasses import replace
 
 from sparsesim.data.delimited import split
-from sparsesim.data.formats.source import LIMITS, Source
+from sparsesim.data.layout import Layout
+from sparsesim.data.sheet import LIMITS, Sheet, samples_in_columns
 from sparsesim.errors import InputError
 
 _VERSION = re.compile(r'"?#1\.[23][\s",;]*')
@@ -20,7 +20,7 @@ def recognises(lines: list[str]) -> bool:
     return bool(_VERSION.fullmatch(first))
 
 
-def read(lines: list[str]) -> Source:
+def read(lines: list[str], layout: Layout) -> Sheet:
     filled = [i for i, line in enumerate(lines[:100]) if line.strip(",; \t\n")]
     sizes = re.findall(r"\w+", lines[filled[1]]) if len(filled) > 2 else []
     if len(sizes) not in (2, 4) or not all(size.isdecimal() and len(size) < 10 for size in sizes):
@@ -34,29 +34,28 @@ def read(lines: list[str]) -> Source:
             f"has {rows:,} and {len(table.header) - 1 - descriptions:,}; "
             "correct that line, or download the file again"
         )
-    return Source(
-        replace(table, header=table.header[:width]),
-        transposed=True,
-        annotations=range(annotations),
-        descriptions=range(1, 1 + descriptions),
-        declared=rows == genes,  # else the user has added rows
-    )
+    sheet = samples_in_columns(table._replace(header=table.header[:width]), layout, descriptions)
+    sheet.annotations = set(range(1 + annotations))
+    sheet.declared = rows == genes  # else the user has added rows
+    return sheet
 
 
-def read_classes(lines: list[str], samples: int) -> list[str]:
-    """The labels of a CLS file, which follow the order of the samples.
+def read_classes(lines: list[str], table: Sheet) -> list[str]:
+    """The labels of a CLS file, which follow the order of the table's samples.
 
-    Its lines are `samples classes 1`, `# the classes' names`, and the labels. Labels 0 and 1 count
+    Its lines are `samples classes 1`, `# the classes' names`, and the labels. Labels 0, 1, … count
     into the names; others stand for the names in their order of appearance.
     """
     rows = [words for line in lines if (words := line.replace("#", " ").split())]
+    samples = len(table.row_places) if table.declared else len(table)  # some may be ignored
     if len(rows) != 3 or len(rows[2]) != samples or len(set(rows[2])) != len(rows[1]):
         raise InputError(
             f"must have three lines: its sizes, the classes' names, and {samples} labels, "
             "one for each sample of the table"
         )
     _, names, labels = rows
-    if set(labels) == set(names):
-        return labels
-    order = ["0", "1"] if set(labels) == {"0", "1"} else list(dict.fromkeys(labels))
-    return [names[order.index(label)] for label in labels]
+    if set(labels) != set(names):
+        counting = [str(i) for i in range(len(names))]
+        order = counting if set(labels) == set(counting) else list(dict.fromkeys(labels))
+        labels = [names[order.index(label)] for label in labels]
+    return [labels[row] for row in table.rows] if table.declared else labels

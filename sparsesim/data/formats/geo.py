@@ -5,10 +5,10 @@ Lines that start with `!` describe the series and its samples. The values lie be
 """
 
 import re
-from dataclasses import replace
 
 from sparsesim.data.delimited import cells, joined, split
-from sparsesim.data.formats.source import LIMITS, Source
+from sparsesim.data.layout import Layout
+from sparsesim.data.sheet import LIMITS, Sheet, samples_in_columns
 from sparsesim.errors import InputError
 
 _MARKED = re.compile(r'"?!(\w*)')
@@ -19,7 +19,7 @@ def recognises(lines: list[str]) -> bool:
     return any(marked.match(line) and line.count("!Sample_") < 2 for line in lines[:5000])
 
 
-def read(lines: list[str]) -> Source:
+def read(lines: list[str], layout: Layout) -> Sheet:
     marks = {i: found[1] for i, line in enumerate(lines) if (found := _MARKED.match(line))}
     bounds = {mark: i for i, mark in marks.items()}
     begin = bounds.get("series_matrix_table_begin", -1)
@@ -34,12 +34,13 @@ def read(lines: list[str]) -> Source:
     rows = [(i + 1, cells(lines[i], table.separator)[: len(table.header)]) for i in described]
     rows = [(line, row) for line, row in rows if any(row[1:])]
     rows += _characteristics(rows, len(table.header))
-    table = replace(
-        table,
+    table = table._replace(
         rows=[joined(row, table.separator) for _, row in rows] + table.rows,
         lines=[line for line, _ in rows] + table.lines,
     )
-    return Source(table, transposed=True, annotations=range(len(rows)), declared=True)
+    sheet = samples_in_columns(table, layout)
+    sheet.annotations, sheet.declared = set(range(1 + len(rows))), True
+    return sheet
 
 
 def _characteristics(rows: list[tuple[int, list[str]]], width: int) -> list[tuple[int, list[str]]]:

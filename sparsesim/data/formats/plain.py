@@ -1,10 +1,10 @@
 """CSV and its kin, among them the count tables of featureCounts, HTSeq and STAR."""
 
 import re
-from dataclasses import replace
 
 from sparsesim.data.delimited import Delimited, cells, split
-from sparsesim.data.formats.source import LIMITS, Source
+from sparsesim.data.layout import Layout
+from sparsesim.data.sheet import LIMITS, Sheet, samples_in_columns, samples_in_rows
 from sparsesim.errors import InputError
 
 COUNTER = re.compile(
@@ -17,27 +17,23 @@ COUNTER = re.compile(
 _FEATURE_COUNTS = re.compile(r"\W*Geneid\W+Chr\W+Start\W+End\W+Strand\W+Length\W", re.IGNORECASE)
 
 
-def read(lines: list[str], label: str, transpose: bool) -> Source:
+def read(lines: list[str], layout: Layout) -> Sheet:
     """A count table has its genes in rows, whether or not the user says so."""
-    starts = [re.findall(r"\w+", line[:60])[:1] for line in lines[:9] + lines[-9:]]
+    starts = [word for line in lines[:9] + lines[-9:] for word in re.findall(r"^\W*(\w+)", line)]
+    counters = sum("_" in word and bool(COUNTER.fullmatch(word)) for word in starts)
     feature_counts = any(map(_FEATURE_COUNTS.match, lines[:9]))
-    counters = sum(
-        "_" in name and bool(COUNTER.fullmatch(name)) for start in starts for name in start
-    )
-    transposed = transpose or feature_counts or counters > 1
-    table = split(
-        lines,
-        LIMITS,
-        "Geneid" if feature_counts else label,
-        in_header=feature_counts or not transposed,
-    )
+    transposed = layout.transpose or feature_counts or counters > 1
+    name = "Geneid" if feature_counts else layout.label
+    table = split(lines, LIMITS, name, in_header=feature_counts or not transposed)
     end = _footnote_start(table)
     notes = [f"Left out line {line}: it is a footnote." for line in table.lines[end:][:10]]
-    table = replace(table, rows=table.rows[:end], lines=table.lines[:end])
+    table = table._replace(rows=table.rows[:end], lines=table.lines[:end])
     unfinished = table.lines[-1:] == [len(lines)] and not lines[-1].endswith("\n")
     if unfinished and len(cells(lines[-1], table.separator)) < len(table.header):
         raise InputError(f"line {len(lines)} is cut off; write or download the table again")
-    return Source(table, transposed, notes=notes)
+    sheet = samples_in_columns(table, layout) if transposed else samples_in_rows(table, layout)
+    sheet.notes += notes
+    return sheet
 
 
 def _footnote_start(table: Delimited) -> int:
