@@ -2,7 +2,7 @@
 # 50 effects among 20,000 features. Run it with `sparsesim solve`, or with `run`.
 study: two_sample
 seed: 1
-replicates: 500
+replicates: 400
 solve: {for: n, target_risk: 0.1, low: 23, high: 200}
 grid:
   d: 20000

@@ -76,11 +76,13 @@ class Cell(Spec):
         if n1 is None or not self.given("n", "n2", "ratio"):
             raise InputError("a group's size is missing; give n, or both n1 and n2")
         n2 = self.n2 or float(math.floor(n1 * (self.ratio or 1) + 0.5))
-        if not FEWEST <= n2 <= MOST:
-            raise InputError(
-                f"ratio: it makes n2 = {spell(n2)}, but a group needs {FEWEST} to {MOST:g} "
-                "samples; change n or ratio"
-            )
+        for name, size in (("n1", n1), ("n2", n2)):
+            if not FEWEST <= size <= MOST:
+                remedy = "n or ratio" if name == "n2" else "the search range"
+                raise InputError(
+                    f"this makes {name} = {spell(size)}, but a group needs {FEWEST} to "
+                    f"{spell(MOST)} samples; change {remedy}"
+                )
         return Groups(n1, n2)
 
     @property

@@ -12,14 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from sparsesim.noise import AnyNoise, Array
+from sparsesim.noise import AnyNoise, Array, steady
 
 TEST_POINTS = 512
 _LARGE = 32  # at least this many loadings are drawn anew for every test point
 _FEWEST_SUMS = 8
 
 
-class Outcome(NamedTuple):
+class Performance(NamedTuple):
     """One rule on several training sets. Arrays have shape (replicates,)."""
 
     type1: Array
@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
     auc: Array
     risk: Array
     """The Bayes risk, for its quantile. It may hold less test-point noise than the two errors."""
-    blur: Array
+    test_variance: Array
     """The variance that test points add to `risk`."""
     selected: Array
     """How many features have a weight; NaN for a classifier that does not say."""
@@ -38,7 +38,7 @@ class Outcome(NamedTuple):
     warnings: Mapping[str, int] = {}
 
     @classmethod
-    def joined(cls, parts: Sequence["Outcome"]) -> "Outcome":
+    def joined(cls, parts: Sequence["Performance"]) -> "Performance":
         """All the parts' replicates, in order."""
         arrays = {
             name: np.concatenate([getattr(part, name) for part in parts])
@@ -48,18 +48,18 @@ class Outcome(NamedTuple):
         return parts[0]._replace(**arrays)  # type: ignore[arg-type]
 
 
-def gaussian_errors(offset: Array, separation: Array, variance: Array, prior: float) -> Outcome:
+def gaussian_errors(offset: Array, separation: Array, variance: Array, prior: float) -> Performance:
     """Exact, for Gaussian noise of this variance. A score that is always 0 says class 1."""
     varies = variance > 0
     sd = np.sqrt(np.where(varies, variance, 1.0))
     type1 = np.where(varies, ndtr(offset / sd), offset > 0)
     type2 = np.where(varies, ndtr(-(offset + separation) / sd), offset <= 0)
-    return Outcome(
+    return Performance(
         type1=type1,
         type2=type2,
         auc=ndtr(separation / (math.sqrt(2) * sd)),
         risk=prior * type1 + (1 - prior) * type2,
-        blur=np.zeros_like(sd),
+        test_variance=np.zeros_like(sd),
         selected=np.full_like(sd, np.nan),
         true_selected=np.full_like(sd, np.nan),
     )
@@ -67,15 +67,15 @@ def gaussian_errors(offset: Array, separation: Array, variance: Array, prior: fl
 
 def counted_errors(
     wrong1: NDArray[np.bool_], wrong2: NDArray[np.bool_], auc: float, prior: float
-) -> Outcome:
+) -> Performance:
     """For one training set, from whether each test point was misjudged in each class."""
     loss = prior * wrong1 + (1 - prior) * wrong2
-    return Outcome(
+    return Performance(
         type1=np.array([wrong1.mean()]),
         type2=np.array([wrong2.mean()]),
         auc=np.array([auc]),
         risk=np.array([loss.mean()]),
-        blur=np.array([loss.var(ddof=1) / len(loss)]),
+        test_variance=np.array([loss.var(ddof=1) / len(loss)]),
         selected=np.array([np.nan]),
         true_selected=np.array([np.nan]),
     )
@@ -90,7 +90,7 @@ def simulated_errors(
     separation: float,
     prior: float,
     draws: int,
-) -> Outcome:
+) -> Performance:
     """For one training set and any noise, from test points that cost about `draws` noises.
 
     The largest loadings are drawn for every point. The sum over the many small ones is drawn a few
@@ -99,9 +99,9 @@ def simulated_errors(
     """
     sd = float(np.linalg.norm(loadings))
     loadings = loadings[np.abs(loadings) > 1e-9 * sd]
-    most = min(len(loadings), max(_LARGE, draws // (2 * TEST_POINTS)))
-    order = np.argpartition(-np.abs(loadings), most - 1)
-    large, small = loadings[order[:most]], loadings[order[most:]]
+    # The order of tied loadings decides which draw each meets, so no processor may vary it.
+    order = np.argsort(-steady(np.abs(loadings)), kind="stable")
+    large, small = np.split(loadings[order], [max(_LARGE, draws // (2 * TEST_POINTS))])
     sums = int(np.clip(draws // (2 * len(small) + 1), _FEWEST_SUMS, TEST_POINTS))
     head = _weighted_sums(rng, noise, large, TEST_POINTS)
     drawn = head + np.resize(_weighted_sums(rng, noise, small, sums), TEST_POINTS)
@@ -114,7 +114,7 @@ def simulated_errors(
         counted_errors(offset + one > tie, offset + separation + one <= tie, auc, prior)
         for one in (drawn, smooth)
     )
-    return unbiased._replace(risk=smoothed.risk, blur=smoothed.blur)
+    return unbiased._replace(risk=smoothed.risk, test_variance=smoothed.test_variance)
 
 
 def _weighted_sums(rng: np.random.Generator, noise: AnyNoise, loadings: Array, size: int) -> Array:

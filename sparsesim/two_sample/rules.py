@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, Protocol, TypeVar
 
+import numpy as np
 import pydantic
 from pydantic import Field, model_validator
 
@@ -12,11 +13,11 @@ from sparsesim.experiment.protocol import Classifier, Settings
 from sparsesim.fields import AnyCase, Spec
 from sparsesim.noise import Array
 from sparsesim.runner.contracts import Columns
-from sparsesim.two_sample.conditional import Outcome
+from sparsesim.two_sample.conditional import Performance
 from sparsesim.two_sample.training import Training, Weigh
 from sparsesim.twoclass import plugins
 from sparsesim.twoclass.plugins import Guard, Plugin
-from sparsesim.weights import RULES, WeightRule
+from sparsesim.weights import RULES, WeightRule, ZScores
 from sparsesim.weights.own import SCORES, own_weights
 from sparsesim.weights.rules.base import SelectionRule
 
@@ -24,13 +25,13 @@ AnySpec = TypeVar("AnySpec", bound=Spec)
 
 
 class Batch(Protocol):
-    """Some training sets, as an engine drew them. Each method gives a rule's errors on them."""
+    """Some training sets, as an engine drew them. It has a method for each kind of `Rule`."""
 
-    def weighted(self, rule: "Weighted", weigh: Weigh) -> Outcome: ...
+    def weighted(self, rule: "Weighted", weigh: Weigh) -> Performance: ...
 
-    def fisher(self, prior: float) -> Outcome: ...
+    def fisher(self, prior: float) -> Performance: ...
 
-    def estimated(self, guard: Guard, replicate: int, prior: float) -> Outcome: ...
+    def estimated(self, guard: Guard, replicate: int, prior: float) -> Performance: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,14 +54,16 @@ class Rule:
         """For the table."""
         return dict.fromkeys(Training.model_fields)
 
-    def outcome(self, batch: Batch, guard: Guard | None, first_replicate: int) -> Outcome:
+    def performance(self, batch: Batch, guard: Guard | None, first_replicate: int) -> Performance:
         """`guard` is that of its `plugin`. Replicates count from 0 within the block."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True, kw_only=True)
 class Fisher(Rule):
-    def outcome(self, batch: Batch, guard: Guard | None, first_replicate: int) -> Outcome:
+    """The oracle: class 2 where uᵀΣ⁻¹(x − u/2) > log(π/(1−π))."""
+
+    def performance(self, batch: Batch, guard: Guard | None, first_replicate: int) -> Performance:
         return batch.fisher(self.prior)
 
 
@@ -79,10 +82,9 @@ class Weighted(Rule):
     def constants(self) -> Columns:
         return dict(self.options)
 
-    def outcome(self, batch: Batch, guard: Guard | None, first_replicate: int) -> Outcome:
+    def performance(self, batch: Batch, guard: Guard | None, first_replicate: int) -> Performance:
         if guard is not None:
-            weigh = partial(own_weights, guard, first_replicate=first_replicate)
-            return batch.weighted(self, weigh)
+            return batch.weighted(self, partial(_scaled_own_weights, guard, first_replicate))
         assert self.built_in is not None
         return batch.weighted(self, self.built_in.weights)
 
@@ -96,13 +98,21 @@ class Weighted(Rule):
         return (weights != 0).astype(float), weights
 
 
+def _scaled_own_weights(guard: Guard, first_replicate: int, scores: ZScores) -> Array:
+    """Over the largest, which changes no decision. Weights like 1/p would overflow in Σw²."""
+    weights = own_weights(guard, scores, first_replicate)
+    largest = np.abs(weights).max(axis=-1, keepdims=True)
+    scaled: Array = weights / np.where(largest > 0, largest, 1.0)
+    return scaled
+
+
 @dataclass(frozen=True, kw_only=True)
 class Estimated(Rule):
     """A classifier with scikit-learn's `fit` and `predict`."""
 
     needs_samples = True
 
-    def outcome(self, batch: Batch, guard: Guard | None, first_replicate: int) -> Outcome:
+    def performance(self, batch: Batch, guard: Guard | None, first_replicate: int) -> Performance:
         assert guard is not None
         return batch.estimated(guard, first_replicate, self.prior)
 

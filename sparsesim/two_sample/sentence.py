@@ -41,26 +41,47 @@ def _interval(row: TableRow, key: str, style: str) -> str:
     return f"Simulation error allows {low:{style}} to {high:{style}}{unit} (95% interval)."
 
 
-def _finding(row: TableRow) -> list[str]:
-    name, for_n = row["classifier"], row["solve_for"] == "n"
-    target = f"{100 * row['target_risk']:g}%"
-    target += " in each class" if row["metric"] == "max_risk" else ""
-    if row["crossing"] != "found":
-        reached = row["crossing"] == "below"
-        end = row["search_low" if reached else "search_high"]
-        unit = "samples in each group" if _number(row, "ratio") in (None, 1) else "controls"
-        given = f"{end:,.0f} {unit}" if for_n else f"{_groups(row)} and an effect size of {end:g}"
-        verb = "already meets" if reached else "does not reach"
-        goal = f"the target error of {target}"
-        return [f"With {given}, the {'least' if reached else 'most'} tried, {name} {verb} {goal}."]
+def _name(row: TableRow) -> str:
+    options = row.get("options")
+    name: str = row["classifier"]
+    return f"{name} ({options})" if options and isinstance(options, str) else name
+
+
+def _target(row: TableRow) -> str:
+    each = " in each class" if row["metric"] == "max_risk" else ""
+    return f"{100 * row['target_risk']:g}%{each}"
+
+
+def _answer(row: TableRow) -> list[str]:
     rates = f"sensitivity {_percent(1 - row['type2'])} and specificity {_percent(1 - row['type1'])}"
-    goal = f"to bring its expected error down to {target}"
-    if for_n:
-        needs = f"{name} needs {_groups(row)} {goal}, and then has {rates}."
-        return [needs, _interval(row, "n", ",.0f")]
+    goal = f"to bring its expected error down to {_target(row)}, and then has {rates}"
+    if row["solve_for"] == "n":
+        return [f"{_name(row)} needs {_groups(row)} {goal}.", _interval(row, "n", ",.0f")]
     size = f"an effect size of {row['effect_size']:.3g}"
-    needs = f"With {_groups(row)}, {name} needs {size} {goal}, and then has {rates}."
+    needs = f"With {_groups(row)}, {_name(row)} needs {size} {goal}."
     return [needs, _interval(row, "effect_size", ".3g")]
+
+
+def _no_answer(row: TableRow) -> str:
+    """The target was met at the start of the search range, or nowhere in it."""
+    name, goal = _name(row), f"the target error of {_target(row)}"
+    reached, for_n = row["crossing"] == "below", row["solve_for"] == "n"
+    if not reached and for_n and row["oracle_risk"] > row["target_risk"]:
+        verb = "does not" if row["noise"] == "gaussian" else "is not expected to"
+        return f"{name} {verb} reach {goal} with any number of samples."
+    end = row["search_low" if reached else "search_high"]
+    unit = "samples in each group" if _number(row, "ratio") in (None, 1) else "controls"
+    given = f"{end:,.0f} {unit}" if for_n else f"{_groups(row)} and an effect size of {end:g}"
+    if reached:
+        return f"With {given}, the least tried, {name} already meets {goal}."
+    return f"With {given}, the most tried, {name} does not reach {goal}."
+
+
+def _bad_luck(row: TableRow) -> str:
+    if (risk := _number(row, "risk_q90")) is None or risk < 1e-5:
+        return ""
+    rounded = _percent(float(f"{risk:.2g}"))
+    return f"One such study in ten would give an overall error above {rounded}."
 
 
 def _limit(row: TableRow) -> str:
@@ -86,24 +107,25 @@ def _assumptions(row: TableRow) -> str:
         + ("" if size is None else f" with root mean square {amount}"),
     }[row["effects"]]
     noise = "Gaussian" if row["noise"] == "gaussian" else row["noise"]
-    text = (
+    spread = _number(row, "sd_spread")
+    variances = f" (log standard deviations spread by {spread:g} across features)" if spread else ""
+    warning = " Correlation between features usually makes matters worse." if independent else ""
+    return (
         f"This assumes {row['d']:,.0f} {features}, of which {row['k']:,.0f} "
         f"{'differs' if row['k'] == 1 else 'differ'} between the groups {differ}; {noise} noise "
-        f"with the same variance in both groups; and that {_percent(row['prior'])} of new "
-        "samples are controls."
-    )
-    return text + (
-        " Correlation between features usually makes matters worse." if independent else ""
+        f"with the same variance in both groups{variances}; and that {_percent(row['prior'])} of "
+        f"new samples are controls.{warning}"
     )
 
 
 def sentence(row: TableRow) -> str:
     """What was found, the best that could be, and what was assumed; or "" if there is nothing.
 
-    Controls are class 1 and cases class 2.
+    Controls are class 1 and cases class 2. The oracle gets none: no study could use it, and the
+    other rows quote its error.
     """
-    if row.get("crossing") not in ("found", "below", "none"):
+    is_oracle = getattr(CLASSIFIERS.get(row["rule"]), "knows_signal", False)
+    if is_oracle or row.get("crossing") not in ("found", "below", "none"):
         return ""
-    if row["solve_for"] == "n" and getattr(CLASSIFIERS.get(row["rule"]), "knows_signal", False):
-        return ""  # it is not trained, and the other rows quote its error
-    return " ".join(filter(None, [*_finding(row), _limit(row), _assumptions(row)]))
+    finding = [*_answer(row), _bad_luck(row)] if row["crossing"] == "found" else [_no_answer(row)]
+    return " ".join(filter(None, [*finding, _limit(row), _assumptions(row)]))

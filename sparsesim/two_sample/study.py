@@ -11,15 +11,13 @@ from sparsesim.two_sample.method import TwoSampleMethod, rule_of
 from sparsesim.two_sample.rules import CLASSIFIERS, PluginOptions
 from sparsesim.two_sample.solve import UNKNOWNS
 from sparsesim.twoclass.rows import risk_rows
-from sparsesim.twoclass.solve import SolveRow
 
-_SOLVE_REPLICATES = 4000
+_REPLICATES = 1000
 
 
 def rows(cell: Cell, classifiers: Sequence[Classifier], settings: Settings) -> Sequence[Row]:
     if (goal := settings.goal) is not None:
-        unknown = UNKNOWNS[goal.key]
-        return [SolveRow(unknown(cell, one, settings, goal), goal) for one in classifiers]
+        return [UNKNOWNS[goal.key](cell, one, settings, goal).row() for one in classifiers]
     model = cell.model()
     beside = [rule_of(one, settings) for one in classifiers] if settings.compare_with else []
     methods = [TwoSampleMethod(model, one, settings, beside) for one in classifiers]
@@ -29,7 +27,7 @@ def rows(cell: Cell, classifiers: Sequence[Classifier], settings: Settings) -> S
 def flag_defaults(flagged: Mapping[str, Any], goal: Goal | None) -> dict[str, Any]:
     """`sweep` draws learning curves for a typical expression study. `solve` assumes nothing."""
     if goal is not None:
-        return {"grid": {}, "replicates": max(_SOLVE_REPLICATES, math.ceil(40 / goal.risk))}
+        return {"grid": {}, "replicates": max(_REPLICATES, math.ceil(40 / goal.risk))}
     grid: dict[str, Any] = {"d": 20_000, "k": 50, "effect_size": 0.8}
     if not any(key in flagged for key in SIZES):
         grid["n"] = [5, 10, 15, 20, 25, 30, 40, 50, 60, 80, 100]
@@ -40,12 +38,12 @@ STUDY = Study(
     summary="Planning a two-group study, with both means and every variance estimated",
     cell=Cell,
     rows=rows,
-    replicates=1000,
+    replicates=_REPLICATES,
     classifiers=CLASSIFIERS,
     default_classifiers=("oracle", "empirical_bayes", "hct", "fdr"),
     plugin=PluginOptions,
     unknowns=tuple(UNKNOWNS),
-    solve_replicates=_SOLVE_REPLICATES,
+    solve_replicates=_REPLICATES,
     alternatives=(("n", "n1"), ("n", "n2"), ("n2", "ratio"), ("k", "beta")),
     flag_defaults=flag_defaults,
 )

@@ -10,7 +10,7 @@ from scipy.special import expit, gammaincinv, logit, stdtrit
 
 from sparsesim.noise import Array
 from sparsesim.runner.contracts import Columns
-from sparsesim.two_sample.conditional import Outcome
+from sparsesim.two_sample.conditional import Performance
 from sparsesim.twoclass.risk import Interval, Risks, interval_columns
 from sparsesim.twoclass.simulation import Errors
 
@@ -32,7 +32,7 @@ class Sums(NamedTuple):
     def variance(self, n: int) -> float:
         return max(0.0, self.squares / n - (self.total / n) ** 2)
 
-    def number(self, n: int) -> Interval:
+    def count_interval(self, n: int) -> Interval:
         """The mean of a number of features, with Student's 95% interval.
 
         Such numbers have a long right tail, so the upper limit adds one made-up replicate 6
@@ -44,13 +44,14 @@ class Sums(NamedTuple):
         high = mean + 6 * sd / n + margin * math.sqrt(1 + 36 / n)
         return Interval(estimate=mean, low=max(0.0, mean - margin), high=high)
 
-    def chance(self, n: int, alpha: float, jump: float = 1.0) -> Interval:
+    def probability_interval(self, n: int, alpha: float, disaster: float = 1.0) -> Interval:
         """The mean of a probability, with an interval that holds however skewed it is.
 
         A small mean error may come mostly from rare training sets, of which the run saw none. So
-        each limit adds one made-up replicate, at 0 or at `jump` above the mean, and is a quantile
-        of the mean under flat Dirichlet weights (Gaffke 2005), from a gamma law with its two
-        moments. For errors of 0 or 1 this is close to the interval of Clopper and Pearson.
+        each limit adds one made-up replicate: 0 for the lower, and `disaster` above the mean for
+        the upper. The limit is a quantile of the mean under flat Dirichlet weights (the Bayesian
+        bootstrap), from a gamma law with its two moments. For errors of 0 or 1 this is close to
+        the Clopper–Pearson interval.
         """
         mean = self.total / n
 
@@ -61,7 +62,7 @@ class Sums(NamedTuple):
                 return centre
             return float(gammaincinv(centre**2 / variance, level)) * variance / centre
 
-        low, high = limit(0.0, alpha / 2), limit(min(1.0, mean + jump), 1 - alpha / 2)
+        low, high = limit(0.0, alpha / 2), limit(min(1.0, mean + disaster), 1 - alpha / 2)
         return Interval(estimate=mean, low=min(low, mean), high=min(1.0, max(high, mean)))
 
 
@@ -81,7 +82,7 @@ def _quantile(histogram: Mapping[str, int], level: float) -> float:
 
 
 class ErrorSums(NamedTuple):
-    """The tally: sums over training sets of what an `Outcome` holds."""
+    """The tally: sums over training sets of what an `Performance` holds."""
 
     type1: Sums
     type2: Sums
@@ -92,27 +93,31 @@ class ErrorSums(NamedTuple):
     selected: Sums
     true_selected: Sums
     risk: Sums
-    blur: float
+    """Like `loss`, but with less noise from test points. It serves only `risk_q90`."""
+    test_variance: float
     histogram: Mapping[str, int]
     """Of `risk`."""
     unknown_selection: int
     """Replicates in which the classifier did not say which features it used."""
     exact: int
+    """Blocks whose errors are the same for every training set; all of them or none."""
     warnings: Mapping[str, int]
 
-    def _chance(self, sums: Sums, n: int, alpha: float, jump: float = 1.0) -> Interval:
+    def _interval(self, sums: Sums, n: int, alpha: float, disaster: float = 1.0) -> Interval:
         if not self.exact:
-            return sums.chance(n, alpha, jump)
+            return sums.probability_interval(n, alpha, disaster)
         mean = sums.total / n
         return Interval(estimate=mean, low=mean * (1 - 1e-9), high=min(1.0, mean * (1 + 1e-9)))
 
     def risks(self, replicates: int, prior: float, alpha: float = 0.05) -> Risks:
         """The made-up training set of each upper limit always says the same class."""
-        type1, type2 = (self._chance(sums, replicates, alpha) for sums in (self.type1, self.type2))
+        type1, type2 = (
+            self._interval(sums, replicates, alpha) for sums in (self.type1, self.type2)
+        )
         return Risks(
             type1=type1,
             type2=type2,
-            bayes_risk=self._chance(self.loss, replicates, alpha, jump=max(prior, 1 - prior)),
+            bayes_risk=self._interval(self.loss, replicates, alpha, disaster=max(prior, 1 - prior)),
             max_risk=Interval(*map(max, type1, type2)),
         )
 
@@ -121,17 +126,17 @@ class ErrorSums(NamedTuple):
         mean, variance = self.risk.total / replicates, self.risk.variance(replicates)
         if self.exact:
             return mean
-        real = max(0.0, 1 - self.blur / replicates / variance) if variance else 1.0
+        real = max(0.0, 1 - self.test_variance / replicates / variance) if variance else 1.0
         root = math.sqrt(real)
         return float(f"{root * _quantile(self.histogram, 0.9) + (1 - root) * mean:.4g}")
 
     def columns(self, replicates: int, prior: float) -> Columns:
         intervals = self.risks(replicates, prior)._asdict()
-        missed = self._chance(self.misordered, replicates, 0.05, jump=0.5)
+        missed = self._interval(self.misordered, replicates, 0.05, disaster=0.5)
         intervals["auc"] = Interval(1 - missed.estimate, low=1 - missed.high, high=1 - missed.low)
         if not self.unknown_selection:
-            intervals["selected"] = self.selected.number(replicates)
-            intervals["true_selected"] = self.true_selected.number(replicates)
+            intervals["selected"] = self.selected.count_interval(replicates)
+            intervals["true_selected"] = self.true_selected.count_interval(replicates)
         columns = interval_columns(**intervals) | {"risk_q90": self.unlucky_risk(replicates)}
         if replicates == 1:  # one number says nothing of its spread
             columns |= {name: None for name in columns if "selected_" in name}
@@ -150,23 +155,23 @@ class ConditionalJudge:
     def key(self) -> str:
         return f"{self.rules[0]!r} at {self.prior!r}"
 
-    def errors(self, outcome: Outcome, /) -> Errors:
-        return outcome.type1, outcome.type2
+    def errors(self, performance: Performance, /) -> Errors:
+        return performance.type1, performance.type2
 
-    def tally(self, outcome: Outcome, /) -> ErrorSums:
+    def tally(self, performance: Performance, /) -> ErrorSums:
         return ErrorSums(
-            type1=Sums.of(outcome.type1),
-            type2=Sums.of(outcome.type2),
-            loss=Sums.of(self.prior * outcome.type1 + (1 - self.prior) * outcome.type2),
-            misordered=Sums.of(1 - outcome.auc),
-            selected=Sums.of(outcome.selected),
-            true_selected=Sums.of(outcome.true_selected),
-            risk=Sums.of(outcome.risk),
-            blur=float(outcome.blur.sum()),
-            histogram=_histogram(outcome.risk),
-            unknown_selection=int(np.isnan(outcome.selected).sum()),
-            exact=int(outcome.exact),
-            warnings=dict(outcome.warnings),
+            type1=Sums.of(performance.type1),
+            type2=Sums.of(performance.type2),
+            loss=Sums.of(self.prior * performance.type1 + (1 - self.prior) * performance.type2),
+            misordered=Sums.of(1 - performance.auc),
+            selected=Sums.of(performance.selected),
+            true_selected=Sums.of(performance.true_selected),
+            risk=Sums.of(performance.risk),
+            test_variance=float(performance.test_variance.sum()),
+            histogram=_histogram(performance.risk),
+            unknown_selection=int(np.isnan(performance.selected).sum()),
+            exact=int(performance.exact),
+            warnings=dict(performance.warnings),
         )
 
     def read(self, fields: Sequence[Any]) -> ErrorSums:

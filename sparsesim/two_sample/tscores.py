@@ -1,9 +1,9 @@
 """From t-scores to the z-scores of equal tail probability, and back.
 
-With ν degrees of freedom, y = √(ν·log(1 + t²/ν)) is already near z (Wallace 1959). The difference
-z − y is smooth and vanishes at 0 and at infinity, so one short table holds it for every t. Reading
-the table is right to 1e-6, also where the probability underflows, and far quicker than Student's
-distribution function.
+With ν degrees of freedom, y = √(ν·log(1 + t²/ν)) is already near z. The difference z − y is smooth
+and vanishes at 0 and at infinity, so one short table holds it for every t. Reading the table is
+right to 1e-6, also where the probability underflows, and far quicker than Student's distribution
+function.
 """
 
 from functools import lru_cache

@@ -114,11 +114,18 @@ def test_reduced_engine_at_the_largest_d(run, agree):
     rules = ["fdr", {"name": "soft", "cut": 3}]
     table = run({"d": 1e12, "n": 3, "k": 1, "effect_size": 0}, rules, replicates=3000)
     agree(table.loc["soft"], "selected", 2e12 * stats.norm.sf(3))
-    agree(table.loc["fdr"], "selected", 0.1 / 0.9**2)  # Finner and Roters (2002)
+    agree(table.loc["fdr"], "selected", 0.1 / 0.9**2)  # q/(1 − q)² under the null
     d, k, a, n = 1e12, 1e9, 0.002, 1000
     row = run({"d": d, "n": n, "k": k, "effect_size": a}, ["diagonal"]).iloc[0]
     distance = k * a * a / math.sqrt(2 * d / n + k * a * a)
     assert row["auc"] == pytest.approx(stats.norm.cdf(distance / math.sqrt(2)), abs=5e-4)
+
+
+def test_calibrating_changes_nothing_where_t_is_standard_normal(run):
+    rules = ["empirical_bayes", {"name": "empirical_bayes", "calibrate": True, "label": "scaled"}]
+    cell = {"d": 1e12, "n": 1e9, "k": 3000, "effect_size": 2e-4}
+    plain, scaled = run(cell, rules, replicates=50, compare_with="scaled")["auc"]  # the same draws
+    assert scaled - 0.5 == pytest.approx(plain - 0.5, rel=5e-4)
 
 
 def test_direct_engines_memory_does_not_grow_with_n(run):

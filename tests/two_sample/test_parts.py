@@ -78,9 +78,9 @@ def test_bins_hold_the_noncentral_t_and_the_variance_given_t():
 )
 def test_test_points_are_unbiased(noise, loadings, offset, type1):
     rng, options = np.random.default_rng(0), {"separation": 0.0, "prior": 1.0, "draws": 0}
-    outcomes = [
+    performances = [
         simulated_errors(rng, noise, loadings, offset=offset, **options) for _ in range(800)
     ]
     for name, expected in (("type1", type1), ("auc", 0.5)):
-        values = [getattr(one, name)[0] for one in outcomes]
+        values = [getattr(one, name)[0] for one in performances]
         assert np.mean(values) == pytest.approx(expected, abs=4 * stats.sem(values))

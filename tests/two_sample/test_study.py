@@ -41,8 +41,8 @@ def test_half_width_stops_early(run):
     assert row["max_risk_high"] - row["max_risk_low"] <= 0.01
 
 
-def top_thirty(scores):
-    return scores.rank <= 30
+def top_thirty(scores, weight=1.0):
+    return weight * (scores.rank <= 30)
 
 
 def mostly_upward(scores):
@@ -53,8 +53,9 @@ def by_quantile(scores):
     return scores.z > np.quantile(scores.z, 0.99)
 
 
-def test_own_weight_rule_equals_the_built_in_one(run):
-    rules = ["top_k", {"name": top_thirty, "input": "z_scores"}]
+@pytest.mark.parametrize("weight", [1.0, 1e-200, 1e200])
+def test_own_weight_rule_equals_the_built_in_one(run, weight):
+    rules = ["top_k", {"name": top_thirty, "input": "z_scores", "weight": weight}]
     table = run(EXAMPLE | {"n1": 20, "n2": 40}, rules, compare_with="top_k", replicates=100)
     assert table["engine"].tolist() == ["reduced"] * 2
     assert table.loc["top_thirty", "difference"] == pytest.approx(0, abs=1e-12)
@@ -110,6 +111,7 @@ def test_solve_plans_the_example(cli):
     said = cli("solve", "--study", "two_sample", *flags, "-j", 1, "-o", "plan.csv").stdout
     table = pd.read_csv("plan.csv").set_index("classifier")
     assert table.loc[["hct", "empirical_bayes"], "n"].tolist() == pytest.approx([36, 30], abs=1)
+    assert table.loc["oracle", "n"] == 0
     assert table["oracle_risk"].tolist() == pytest.approx([stats.norm.sf(0.4 * 50**0.5)] * 4)
     said, n = " ".join(said.split()), table.loc["hct", "n"]
     assert f"hct needs {n:.0f} samples in each group ({2 * n:.0f} in all)" in said
@@ -135,8 +137,25 @@ def test_solve_for_the_oracles_effect_size(run):
 def test_solve_says_when_no_sample_size_is_enough(run):
     row = run(EXAMPLE | {"k": 4, "effect_size": 1}, ["hct"], solve={"for": "n"}).iloc[0]
     assert (row["crossing"], row["oracle_reaches"]) == ("none", False)
-    assert "does not reach" in sentence(row)
+    assert "does not reach the target error of 10% with any number of samples" in sentence(row)
     assert "with any classifier, is 15.9%" in sentence(row)
+
+
+def test_solve_trains_nothing_where_even_the_oracle_misses(run):
+    """Fussy fails if it is ever fitted. With other noise it might beat Fisher's rule."""
+    cell, goal = {"d": 40, "k": 4, "effect_size": 1}, {"for": "n"}
+    assert run(cell, [Fussy], solve=goal)["crossing"].item() == "none"
+    with pytest.warns(UserWarning, match="failed"):
+        run(cell | {"noise": "laplace"}, [Fussy], solve=goal)
+
+
+def test_the_sentence_has_the_rules_options_and_the_unlucky_risk(run):
+    rules = [{"name": "fdr", "q": 0.3}]
+    row = run(EXAMPLE, rules, solve={"for": "n"}).iloc[0]
+    there = run(EXAMPLE | {"n": row["n"]}, rules, seed=1).iloc[0]
+    assert row["risk_q90"] == pytest.approx(there["risk_q90"], rel=0.08)
+    assert sentence(row).startswith("fdr (q=0.3) needs")
+    assert f"overall error above {row['risk_q90']:.0%}." in sentence(row)
 
 
 @pytest.mark.parametrize(
@@ -153,6 +172,7 @@ def test_solve_says_when_no_sample_size_is_enough(run):
         ({"n": 5, "noise": "laplace"}, {"engine": "reduced"}, "cannot serve laplace noise"),
         ({"n": 2}, {"engine": "reduced"}, "fewer than 6 samples"),
         ({"n": 5, "d": 1e9, "correlation": "ar1(rho=0.5)"}, {}, "lower d"),
+        ({}, {"solve": {"for": "n", "low": 1}}, "n1 = 1, .* change the search range"),
         ({"n": 5}, {"solve": {"for": "n"}}, "leave it out"),
     ],
 )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sparsesim.two_sample.cell import Cell
-from sparsesim.two_sample.conditional import Outcome, counted_errors
+from sparsesim.two_sample.conditional import Performance, counted_errors
 from sparsesim.two_sample.engines.reduced import ReducedEngine
 from sparsesim.two_sample.rules import Weighted
 from sparsesim.two_sample.tally import ConditionalJudge, Sums
@@ -26,9 +26,9 @@ def population():
     return engine.run(np.random.SeedSequence(1), 20_000, rules)
 
 
-def some(outcome, index):
-    arrays = {k: v[index] for k, v in outcome._asdict().items() if isinstance(v, np.ndarray)}
-    return outcome._replace(**arrays)
+def some(performance, index):
+    arrays = {k: v[index] for k, v in performance._asdict().items() if isinstance(v, np.ndarray)}
+    return performance._replace(**arrays)
 
 
 @pytest.mark.parametrize("n", [20, 200, 2000])
@@ -52,20 +52,22 @@ def test_interval_allows_for_a_disaster_that_the_run_never_saw(expected_disaster
     truth = 1e-4 + 0.5 * expected_disasters / n
     covered = []
     for disasters in rng.binomial(n, expected_disasters / n, 2000):
-        interval = Sums.of(1e-4 + 0.5 * (np.arange(n) < disasters)).chance(n, 0.05, jump=0.5)
+        interval = Sums.of(1e-4 + 0.5 * (np.arange(n) < disasters)).probability_interval(
+            n, 0.05, disaster=0.5
+        )
         covered.append(interval.low <= truth <= interval.high)
     assert np.mean(covered) >= 0.93
 
 
 def test_unlucky_risk_is_the_90th_percentile(population):
-    for outcome in population:
-        found = JUDGE.tally(outcome).unlucky_risk(len(outcome.risk))
-        assert found == pytest.approx(np.quantile(outcome.risk, 0.9), rel=0.025)
+    for performance in population:
+        found = JUDGE.tally(performance).unlucky_risk(len(performance.risk))
+        assert found == pytest.approx(np.quantile(performance.risk, 0.9), rel=0.025)
 
 
 def test_test_points_do_not_inflate_the_unlucky_risk():
     rng = np.random.default_rng(0)
     risks = rng.normal(0.3, 0.02, 3000)
     parts = [counted_errors(*(rng.random((2, 128)) < risk), 0.5, 0.5) for risk in risks]
-    found = JUDGE.tally(Outcome.joined(parts)).unlucky_risk(len(risks))
+    found = JUDGE.tally(Performance.joined(parts)).unlucky_risk(len(risks))
     assert found == pytest.approx(np.quantile(risks, 0.9), abs=0.005)  # 0.345 if uncorrected

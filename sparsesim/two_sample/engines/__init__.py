@@ -19,9 +19,9 @@ def _obstacle(model: Model, needs_samples: bool) -> str:
         return "scikit-learn classifiers"
     if not model.independent_gaussian:
         return "correlated features" if model.noise.is_normal else f"{model.noise} noise"
-    return (
-        f"fewer than {FEWEST_SAMPLES} samples in all" if model.groups.total < FEWEST_SAMPLES else ""
-    )
+    if model.groups.total < FEWEST_SAMPLES:
+        return f"fewer than {FEWEST_SAMPLES} samples in all"
+    return ""
 
 
 def choose(model: Model, rules: Sequence[Rule], asked: str) -> DirectEngine | ReducedEngine:

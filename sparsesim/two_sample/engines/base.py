@@ -8,7 +8,7 @@ import numpy as np
 
 from sparsesim.errors import InputError
 from sparsesim.runner.contracts import Failure
-from sparsesim.two_sample.conditional import Outcome
+from sparsesim.two_sample.conditional import Performance
 from sparsesim.two_sample.model import Model
 from sparsesim.two_sample.rules import Batch, Rule
 from sparsesim.twoclass.plugins import Guard, PluginError
@@ -33,8 +33,8 @@ class BatchEngine:
 
     def run(
         self, seeds: np.random.SeedSequence, size: int, rules: Sequence[Rule]
-    ) -> list[Outcome | Failure]:
-        parts: list[list[Outcome]] = [[] for _ in rules]
+    ) -> list[Performance | Failure]:
+        parts: list[list[Performance]] = [[] for _ in rules]
         failures: dict[int, Failure] = {}
         with ExitStack() as stack:
             guards = [
@@ -42,23 +42,23 @@ class BatchEngine:
                 for rule in rules
             ]
             for first in range(0, size, self.batch_size):
-                batch = self.batch(child(seeds, first), min(self.batch_size, size - first))
+                batch = self.batch(substream(seeds, first), min(self.batch_size, size - first))
                 for index, rule in enumerate(rules):
                     if index in failures:
                         continue
                     try:
-                        parts[index].append(rule.outcome(batch, guards[index], first))
+                        parts[index].append(rule.performance(batch, guards[index], first))
                     except PluginError as error:
                         failures[index] = error.failure
                     except InputError as error:
                         failures[index] = Failure(str(error))
         return [
             failures.get(index)
-            or Outcome.joined(parts[index])._replace(warnings=guard.warnings if guard else {})
+            or Performance.joined(parts[index])._replace(warnings=guard.warnings if guard else {})
             for index, guard in enumerate(guards)
         ]
 
 
-def child(seeds: np.random.SeedSequence, index: int) -> np.random.SeedSequence:
+def substream(seeds: np.random.SeedSequence, index: int) -> np.random.SeedSequence:
     """A numbered stream under `seeds`. Unlike `spawn`, it is the same each time it is asked for."""
     return np.random.SeedSequence(seeds.entropy, spawn_key=(*seeds.spawn_key, index))

@@ -20,6 +20,7 @@ from sparsesim.two_sample.tscores import t_of_z, z_of_t
 EXTREMES = 64
 """About this many features, those of most evidence, are drawn one by one."""
 _COARSE, _FINE = 20, 40  # bins to a unit of z
+WIDEST_NULL_BIN = 1 / _COARSE
 _FINE_FROM = 1.6  # higher criticism looks no further than the top tenth of the features
 _MOST_NODES = 1000
 _SIDES = np.array([1.0, -1.0])
@@ -35,7 +36,7 @@ class Features(NamedTuple):
     """1/s²."""
 
 
-class Binned(NamedTuple):
+class BinMoments(NamedTuple):
     """For one kind of feature, each bin's chance and moments; all of shape (bins,)."""
 
     chance: Array
@@ -47,7 +48,7 @@ class Binned(NamedTuple):
     precision_variance: Array
 
 
-class Kind:
+class FeatureLaw:
     """The null features, or with an `effect_size` those that differ between the classes.
 
     X is N(mean, sd²), and given X the effect is u = fixed + slope·X + spread·N(0, 1). If the law is
@@ -78,7 +79,7 @@ class Kind:
         tails: Array = ndtr((_SIDES[:, None, None] * self.mean - np.outer(t, self.s)) / self.sd)
         return tails
 
-    def binned(self, beyond: Array, t: Array, signed: bool) -> Binned:
+    def binned(self, beyond: Array, t: Array, signed: bool) -> BinMoments:
         """From `beyond` at descending edges. `t` is the middle of each bin between them."""
         within = np.diff(beyond, axis=1)
         within = np.where(within > 1e-12 * beyond[:, 1:], within * self.masses, 0.0)  # or rounding
@@ -93,7 +94,7 @@ class Kind:
         else:
             sums = sums.transpose(0, 2, 1).reshape(len(sums), -1)
         effect, squared, second, fourth = sums[1:] / np.maximum(sums[0], 1e-300)
-        return Binned(
+        return BinMoments(
             chance=sums[0],
             effect=effect,
             effect_variance=np.maximum(squared - effect**2, 0.0),
@@ -116,7 +117,7 @@ class Kind:
         return Features(t=x / s, effect=u / s, precision=1 / (s * s))
 
 
-class Table(NamedTuple):
+class BinTable(NamedTuple):
     """A cell's bins, most evidence first. If they are signed, each range of |z| is two bins."""
 
     z: Array
@@ -127,14 +128,14 @@ class Table(NamedTuple):
     """The |z| past which features are drawn one by one."""
     t_edges: Array
     """The |t| at `top` and at the edge of each range."""
-    kinds: tuple[Kind, Kind]
+    laws: tuple[FeatureLaw, FeatureLaw]
     """The null features, and then the others; likewise in the fields below."""
-    binned: tuple[Binned, Binned]
+    binned: tuple[BinMoments, BinMoments]
     beyond_top: tuple[Array, Array]
     top_chances: tuple[float, float]
 
 
-def _edges(model: Model, signal: Kind) -> Array:
+def _edges(model: Model, signal: FeatureLaw) -> Array:
     """Descending, from past any feature down to 0. They are round, as rules' thresholds are."""
     last_null = -float(ndtri(0.01 / model.d))
     low, high = np.maximum(z_of_t(signal.t_range(), model.groups.df), last_null)
@@ -147,8 +148,8 @@ def _edges(model: Model, signal: Kind) -> Array:
 
 
 @lru_cache(maxsize=16)
-def tabulate(model: Model, signed: bool) -> Table:
-    null, signal = Kind(model, 0.0), Kind(model, model.effect_size)
+def tabulate(model: Model, signed: bool) -> BinTable:
+    null, signal = FeatureLaw(model, 0.0), FeatureLaw(model, model.effect_size)
     df, edges = model.groups.df, _edges(model, signal)
     t_edges, null_tail = t_of_z(edges, df), 2 * ndtr(-edges)
     beyond = signal.beyond(t_edges)
@@ -161,13 +162,13 @@ def tabulate(model: Model, signed: bool) -> Table:
     t, sides = t_of_z(z, df), _SIDES[: 1 + signed]
     # At d = 1e12 the null chances must be right to more digits than the trapezoid rule gives.
     null_chance = np.repeat(np.diff(null_tail) / len(sides), len(sides))
-    return Table(
+    return BinTable(
         z=np.outer(z, sides).ravel(),
         t=np.outer(t, sides).ravel(),
         edge=np.repeat(edges[1:], len(sides)),
         top=float(edges[0]),
         t_edges=t_edges,
-        kinds=(null, signal),
+        laws=(null, signal),
         binned=(
             null.binned(null_beyond, t, signed)._replace(chance=null_chance),
             signal.binned(beyond, t, signed),

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparsesim.noise import Array
+from sparsesim.two_sample.engines.bins import WIDEST_NULL_BIN
 from sparsesim.weights import ZScores
 
 
@@ -20,8 +21,12 @@ def calibrated(
     """
     d, singles = count.sum(), len(t) - 2 * (len(t_edges) - 1)
     mean = count @ t / d
-    sd = math.sqrt(count @ (t - mean) ** 2 / (d - 1)) or 1.0
     inner = np.append(t[:singles], np.outer(t_edges[1:], [1, -1]))
+    # A bin's middle overstates its t² (Sheppard's correction, for unequal widths). Left in, that
+    # would hide the signal among 1e12 features.
+    width = np.minimum(2 * np.abs(t - inner), WIDEST_NULL_BIN)
+    squares = (t - mean) ** 2 - width**2 * (2 * t**2 - 1) / 12
+    sd = math.sqrt(max(count @ squares, 0.0) / (d - 1)) or 1.0
     z = (t - mean) / sd
     edge = np.maximum(np.abs(z) - np.abs(t - inner) / sd, 0.0)
     order = np.argsort(-edge, kind="stable")

@@ -9,9 +9,9 @@ import numpy as np
 
 from sparsesim.noise import Array, generator
 from sparsesim.two_sample import conditional
-from sparsesim.two_sample.conditional import Outcome
+from sparsesim.two_sample.conditional import Performance
 from sparsesim.two_sample.engines import estimators
-from sparsesim.two_sample.engines.base import BatchEngine, child
+from sparsesim.two_sample.engines.base import BatchEngine, substream
 from sparsesim.two_sample.rules import Weighted
 from sparsesim.two_sample.training import TrainingSet, Weigh, train
 from sparsesim.twoclass.plugins import Guard
@@ -92,7 +92,7 @@ class DirectBatch:
         self.engine, self.model, self.seeds, self.size = engine, engine.model, seeds, size
 
     def _stream(self, index: int) -> np.random.Generator:
-        return generator(child(self.seeds, index))
+        return generator(substream(self.seeds, index))
 
     @cached_property
     def effects(self) -> Array:
@@ -105,7 +105,12 @@ class DirectBatch:
         rng = self._stream(_TRAINING)
         return [self.model.draw_noise(rng, int(n), 1) for n in self.model.groups]
 
-    def _chunks(self, rng: np.random.Generator, n: int) -> Iterator[Array]:
+    def _chunks(self, rng: np.random.Generator, group: int) -> Iterator[Array]:
+        """One class's noise, a few samples at a time, each of shape (samples, size, d)."""
+        if self.engine.keeps_samples:
+            yield self._noise[group].copy()
+            return
+        n = int(self.model.groups[group])
         step = max(1, _CHUNK // (self.size * self.model.d))
         for start in range(0, n, step):
             yield self.model.draw_noise(rng, min(step, n - start), self.size)
@@ -117,29 +122,25 @@ class DirectBatch:
             mean1, mean2 = (model.draw_noise(rng, self.size) / math.sqrt(n) for n in groups)
             squares = model.correlation.squares(rng, groups.df, self.size, model.d)
         else:
-            (mean1, squares1), (mean2, squares2) = (
-                [_moments([noise.copy()]) for noise in self._noise]
-                if self.engine.keeps_samples
-                else [_moments(self._chunks(rng, int(n))) for n in groups]
-            )
+            mean1, squares1 = _moments(self._chunks(rng, group=0))
+            mean2, squares2 = _moments(self._chunks(rng, group=1))
             squares = squares1 + squares2
         sd = np.sqrt(squares / groups.df)
         return TrainingSet(groups=groups, mean1=mean1, mean2=mean2 + self.effects, sd=sd)
 
-    def weighted(self, rule: Weighted, weigh: Weigh) -> Outcome:
+    def weighted(self, rule: Weighted, weigh: Weigh) -> Performance:
         trained = train(self.data, weigh, rule.options, rule.prior)
         offset = -np.vecdot(trained.coefficients, trained.centre) - trained.cutoff
         return self._linear(trained.coefficients, offset, rule.prior)
 
-    def fisher(self, prior: float) -> Outcome:
-        """Class 2 where uᵀΣ⁻¹(x − u/2) > log(π/(1−π))."""
+    def fisher(self, prior: float) -> Performance:
         model = self.model
         coefficients = model.correlation.solve(self.effects)
         offset = -np.vecdot(coefficients, self.effects) / 2 - math.log(prior / (1 - prior))
-        outcome = self._linear(coefficients, offset, prior)
-        return outcome._replace(exact=model.independent_gaussian and model.fixed_sizes)
+        performance = self._linear(coefficients, offset, prior)
+        return performance._replace(exact=model.independent_gaussian and model.fixed_sizes)
 
-    def estimated(self, guard: Guard, replicate: int, prior: float) -> Outcome:
+    def estimated(self, guard: Guard, replicate: int, prior: float) -> Performance:
         model, effects = self.model, self.effects[0]
         sigma = np.exp(model.sd_spread * self._stream(_SPREADS).standard_normal(model.d))
         samples = np.concatenate([self._noise[0][:, 0], self._noise[1][:, 0] + effects])
@@ -153,17 +154,17 @@ class DirectBatch:
         controls = (sigma * model.draw_noise(rng, size) for size in sizes)
         return fitted.errors(controls, sigma * effects, prior)
 
-    def _linear(self, coefficients: Array, offset: Array, prior: float) -> Outcome:
+    def _linear(self, coefficients: Array, offset: Array, prior: float) -> Performance:
         """The errors of the score coefficients·x + offset; shapes (size, d) and (size,)."""
         model = self.model
         loadings = model.correlation.loadings(coefficients)
         separation = np.vecdot(coefficients, self.effects)
         if model.noise.is_normal:
             variance = np.vecdot(loadings, loadings)
-            outcome = conditional.gaussian_errors(offset, separation, variance, prior)
+            performance = conditional.gaussian_errors(offset, separation, variance, prior)
         else:
             rng = self._stream(_TESTS)
-            outcome = Outcome.joined(
+            performance = Performance.joined(
                 [
                     conditional.simulated_errors(
                         rng,
@@ -178,7 +179,7 @@ class DirectBatch:
                 ]
             )
         used = coefficients != 0
-        return outcome._replace(
+        return performance._replace(
             selected=used.sum(axis=1, dtype=float),
             true_selected=(used & (self.effects != 0)).sum(axis=1, dtype=float),
         )

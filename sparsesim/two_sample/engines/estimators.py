@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparsesim.noise import Array
-from sparsesim.two_sample.conditional import Outcome, counted_errors
+from sparsesim.two_sample.conditional import Performance, counted_errors
 from sparsesim.twoclass.plugins import Guard
 
 TEST_POINTS = 128
@@ -46,7 +46,7 @@ class Fitted:
         agrees = np.array_equal(predicted, samples @ coefficients[0] + intercept > 0)
         return Line(coefficients, intercept) if agrees else None
 
-    def errors(self, controls: Iterable[Array], shift: Array, prior: float) -> Outcome:
+    def errors(self, controls: Iterable[Array], shift: Array, prior: float) -> Performance:
         """On new samples of class 1, given in chunks. Adding `shift` makes them class 2."""
         guard, estimator, replicate = self._guard, self._estimator, self._replicate
         predictions, decisions = [], []

@@ -22,9 +22,9 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from sparsesim.noise import Array, generator, steady
-from sparsesim.two_sample.conditional import Outcome, gaussian_errors
-from sparsesim.two_sample.engines.base import BatchEngine, child
-from sparsesim.two_sample.engines.bins import Features, Table, tabulate
+from sparsesim.two_sample.conditional import Performance, gaussian_errors
+from sparsesim.two_sample.engines.base import BatchEngine, substream
+from sparsesim.two_sample.engines.bins import BinTable, Features, tabulate
 from sparsesim.two_sample.engines.calibration import calibrated
 from sparsesim.two_sample.rules import Weighted
 from sparsesim.two_sample.training import Weigh
@@ -55,7 +55,7 @@ class ReducedEngine(BatchEngine):
         return ReducedBatch(self, seeds, size)
 
 
-class Sample(NamedTuple):
+class BinnedTraining(NamedTuple):
     """A batch's training sets. Each row holds its single features and then its bins."""
 
     scores: ZScores
@@ -88,12 +88,12 @@ class ReducedBatch:
         self.model, self.signed, self.seeds, self.size = engine.model, engine.signed, seeds, size
 
     @cached_property
-    def table(self) -> Table:
+    def table(self) -> BinTable:
         return tabulate(self.model, self.signed)
 
     @cached_property
-    def sample(self) -> Sample:
-        model, table, rng = self.model, self.table, generator(child(self.seeds, _TRAINING))
+    def training(self) -> BinnedTraining:
+        model, table, rng = self.model, self.table, generator(substream(self.seeds, _TRAINING))
         nulls, signals = (
             _counts(rng, n, top, binned.chance, self.size)
             for n, top, binned in zip(
@@ -104,10 +104,10 @@ class ReducedBatch:
         places = np.arange(extremes.max())
         present, is_null = places < extremes, places < nulls[:, :1]
         drawn = np.zeros((3, *present.shape))
-        for kind, beyond, where in zip(
-            table.kinds, table.beyond_top, (is_null, present & ~is_null), strict=True
+        for law, beyond, where in zip(
+            table.laws, table.beyond_top, (is_null, present & ~is_null), strict=True
         ):
-            features = kind.draw(rng, int(where.sum()), beyond)
+            features = law.draw(rng, int(where.sum()), beyond)
             for field, values in zip(drawn, features, strict=True):
                 field[where] = values
         order = np.argsort(-np.abs(drawn[0]), axis=1)
@@ -128,7 +128,7 @@ class ReducedBatch:
         )
         if not self.signed:  # only empty entries are tied
             scores.knowing(rank=scores.running_count)
-        return Sample(
+        return BinnedTraining(
             scores=scores.knowing(p=entries(2 * ndtr(-edge), 2 * ndtr(-table.edge))),
             t=entries(singles.t, table.t),
             signals=entries(present & (order >= nulls[:, :1]), signals[:, 1:]),
@@ -150,62 +150,62 @@ class ReducedBatch:
             at_mean -= np.vecdot(mean_weights * scores.count, centres)
         return weights, at_mean
 
-    def weighted(self, rule: Weighted, weigh: Weigh) -> Outcome:
-        sample, groups = self.sample, self.model.groups
+    def weighted(self, rule: Weighted, weigh: Weigh) -> Performance:
+        training, groups = self.training, self.model.groups
         if rule.options.calibrate:
-            weights, at_mean = np.zeros(sample.t.shape), np.zeros(self.size)
-            for row, (t, count) in enumerate(zip(sample.t, sample.scores.count, strict=True)):
+            weights, at_mean = np.zeros(training.t.shape), np.zeros(self.size)
+            for row, (t, count) in enumerate(zip(training.t, training.scores.count, strict=True)):
                 scores, order = calibrated(t, count, self.table.t_edges, groups.scale)
                 weights[row, order], at_mean[row] = self._learn(rule, weigh, scores, t[order])
         else:
-            weights, at_mean = self._learn(rule, weigh, sample.scores, sample.t)
+            weights, at_mean = self._learn(rule, weigh, training.scores, training.t)
         selected, mean_weights = rule.shares(weights)
-        normals = generator(child(self.seeds, _SUMS)).standard_normal((3, self.size))
+        normals = generator(substream(self.seeds, _SUMS)).standard_normal((3, self.size))
         separation = self._separation(mean_weights, normals[0])
         variance = self._variance(weights, normals[1])
         # The mean of all samples lies n₂/(n₁ + n₂) of the way to class 2, give or take its error.
         error = np.sqrt(variance / groups.total) * normals[2]
         offset = at_mean - separation * (groups.n2 / groups.total) - error
         return gaussian_errors(offset, separation, variance, rule.prior)._replace(
-            selected=np.vecdot(selected, sample.scores.count).round(6),
-            true_selected=np.vecdot(selected, sample.signals) * bool(self.model.effect_size),
+            selected=np.vecdot(selected, training.scores.count).round(6),
+            true_selected=np.vecdot(selected, training.signals) * bool(self.model.effect_size),
         )
 
     def _separation(self, weights: Array, normal: Array) -> Array:
-        """A."""
-        sample, signal = self.sample, self.table.binned[1]
-        single, binned = np.hsplit(weights, [sample.singles.t.shape[1]])
-        counted = binned * sample.signals_binned
-        mean = np.vecdot(single, sample.singles.effect) + counted @ (
+        """A = Σ w·u/s for each training set, given one standard normal for each."""
+        training, signal = self.training, self.table.binned[1]
+        single, binned = np.hsplit(weights, [training.singles.t.shape[1]])
+        counted = binned * training.signals_binned
+        mean = np.vecdot(single, training.singles.effect) + counted @ (
             signal.effect * np.sign(self.table.z)
         )
         separation: Array = mean + np.sqrt((counted * binned) @ signal.effect_variance) * normal
         return separation
 
     def _variance(self, weights: Array, normal: Array) -> Array:
-        """V."""
-        sample, (null, signal) = self.sample, self.table.binned
-        single, binned = np.hsplit(weights * weights, [sample.singles.t.shape[1]])
-        nulls, signals = binned * sample.nulls_binned, binned * sample.signals_binned
+        """V = Σ w²/s², likewise."""
+        training, (null, signal) = self.training, self.table.binned
+        single, binned = np.hsplit(weights * weights, [training.singles.t.shape[1]])
+        nulls, signals = binned * training.nulls_binned, binned * training.signals_binned
         mean = nulls @ null.precision + signals @ signal.precision
         variance = (nulls * binned) @ null.precision_variance
         variance += (signals * binned) @ signal.precision_variance
         log_variance = np.log1p(variance / np.maximum(mean * mean, 1e-300))
         total: Array = mean * np.exp(np.sqrt(log_variance) * normal - log_variance / 2)
-        total += np.vecdot(single, sample.singles.precision)
+        total += np.vecdot(single, training.singles.precision)
         return total
 
-    def fisher(self, prior: float) -> Outcome:
+    def fisher(self, prior: float) -> Performance:
         """Its score u·(x − u/2) has variance Σu², which is also the separation."""
         model = self.model
         squares = np.full(self.size, float(model.k))
         if not model.fixed_sizes:
-            squares = generator(child(self.seeds, _ORACLE)).chisquare(squares)
+            squares = generator(substream(self.seeds, _ORACLE)).chisquare(squares)
         squares *= model.effect_size**2
         offset = -squares / 2 - math.log(prior / (1 - prior))
         used = np.where(squares > 0, float(model.k), 0.0)
-        outcome = gaussian_errors(offset, squares, squares, prior)
-        return outcome._replace(selected=used, true_selected=used, exact=model.fixed_sizes)
+        performance = gaussian_errors(offset, squares, squares, prior)
+        return performance._replace(selected=used, true_selected=used, exact=model.fixed_sizes)
 
-    def estimated(self, guard: Guard, replicate: int, prior: float) -> Outcome:
+    def estimated(self, guard: Guard, replicate: int, prior: float) -> Performance:
         raise NotImplementedError("an estimator needs the samples, which only direct draws")
