@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from sparsesim.api import run, solve
 from sparsesim.errors import IncompleteError, InputError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "IncompleteError",
     "InputError",

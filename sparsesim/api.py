@@ -5,24 +5,12 @@ import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
-
-
-class RunOptions(TypedDict, total=False):
-    """The keywords of `run`."""
-
-    output: str | os.PathLike[str] | None
-    jobs: int | None
-    seed: int | None
-    replicates: int | None
-    fresh: bool
-    dask: str | None
-    progress: bool
 
 
 def run(
@@ -46,20 +34,10 @@ def run(
     its journal, unless `fresh`. Bad input raises `InputError`. Rows that fail stay in the table
     with the reason in `note`, and a warning names them.
     """
-    return _table(
-        config,
-        solving=False,
-        output=output,
-        jobs=jobs,
-        seed=seed,
-        replicates=replicates,
-        fresh=fresh,
-        dask=dask,
-        progress=progress,
-    )
+    return _table(config, output, seed, replicates, progress, jobs=jobs, fresh=fresh, dask=dask)
 
 
-def solve(config: ConfigSource, **options: Unpack[RunOptions]) -> "pd.DataFrame":
+def solve(config: ConfigSource, **options: Any) -> "pd.DataFrame":
     """Find the sample size or signal at which each classifier's risk falls to a target.
 
     The config's grid leaves out the key to find. Its `solve` mapping, such as
@@ -71,11 +49,11 @@ def solve(config: ConfigSource, **options: Unpack[RunOptions]) -> "pd.DataFrame"
 
 def _table(
     config: ConfigSource,
-    *,
-    solving: bool,
     output: str | os.PathLike[str] | None = None,
     seed: int | None = None,
     replicates: int | None = None,
+    progress: bool = False,
+    solving: bool = False,
     **execution: Any,
 ) -> "pd.DataFrame":
     from sparsesim.config.loading import load
@@ -88,7 +66,7 @@ def _table(
     source = config if isinstance(config, Mapping) else Path(config)
     loaded = load(source, solving=solving, seed=seed, replicates=replicates)
     target = output_path(os.fspath(output)) if output else loaded.output
-    how = pipeline.Execution(**{"progress": False, **execution})
+    how = pipeline.Execution(progress=progress, **execution)
     with threads.borrowed():
         plan = pipeline.run(expand(loaded), target, how)
         text = table.render(plan.records())

@@ -112,7 +112,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 
 class Law(Spec):
-    """A distribution, written `gamma`, `gamma(shape=4)` or `{name: gamma, shape: 4}`."""
+    """A distribution, written `gamma`, `gamma(4)`, `gamma(shape=4)` or as a mapping."""
 
     name: ClassVar[str]
 
@@ -124,19 +124,25 @@ class Law(Spec):
 AnyLaw = TypeVar("AnyLaw", bound=Law)
 
 
+def _law_name(typed: object, laws: Iterable[str]) -> str:
+    name = str(lowered(typed))
+    return "gaussian" if name == "normal" and "gaussian" in laws else name
+
+
 def parse_law(laws: Mapping[str, type[AnyLaw]], refused: Mapping[str, str], value: Any) -> AnyLaw:
     """One of `laws`. `refused` gives the reason for well-known names that are left out."""
     if isinstance(value, Mapping):
         pairs = list(value.items())
     else:
         name, _, rest = str(value).strip().removesuffix(")").partition("(")
-        parts = filter(str.strip, rest.split(","))
-        pairs = [("name", name), *(part.partition("=")[::2] for part in parts)]
+        fields = laws[word].model_fields if (word := _law_name(name, laws)) in laws else ()
+        pairs, in_order = [("name", name)], iter(fields)
+        for part in filter(str.strip, rest.split(",")):
+            pairs.append(part.partition("=")[::2] if "=" in part else (next(in_order, part), part))
     options = {str(lowered(key)): option for key, option in pairs}
     if len(options) < len(pairs):
         raise InputError("an option is given twice; keep one, and list a law for each value")
-    name = str(lowered(options.pop("name", "")))
-    name = "gaussian" if name == "normal" and "gaussian" in laws else name
+    name = _law_name(options.pop("name", ""), laws)
     if name in refused:
         raise InputError(f"{name} {refused[name]}; choose from {', '.join(laws)}")
     if name not in laws:

@@ -10,8 +10,8 @@ from sparsesim.cli import running
 from sparsesim.config.loading import Config
 from sparsesim.errors import InputError
 from sparsesim.experiment.grid import expand
-from sparsesim.experiment.pipeline import Execution
-from sparsesim.storage import earlier, outputs, saved_config
+from sparsesim.experiment.pipeline import Execution, forecast
+from sparsesim.storage import earlier, saved_config
 from sparsesim.storage.files import beside, check_writable, write_atomically
 from sparsesim.storage.table import check_output
 
@@ -26,11 +26,11 @@ def run(config: Config, table: Path, command: str, dry_run: bool, how: Execution
     if figure.exists() and not (saved.exists() or table.exists()):
         raise InputError(f"{figure} exists and belongs to no table here; move it, or change -o")
     if dry_run:
-        running.forecast(experiment, table, how)
+        click.echo(forecast(experiment, table, how))
         return
     # A config never stands beside another's table. `merge` needs it before there is a new table,
     # so a shard moves the old one away; otherwise it waits until the table has been replaced.
-    text = outputs.config_text(config, saved)
+    text = saved_config.text(config, saved)
     if how.shard and not (saved.exists() and saved.read_bytes() == text.encode()):
         earlier.set_aside(table)
     if not table.exists():

@@ -2,70 +2,37 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import click
 
 from sparsesim import studies
-from sparsesim.cli import options
+from sparsesim.cli.options import flag
+from sparsesim.config.loading import Config, read, read_goal, study_name, validate
+from sparsesim.config.syntax import parse, refuse_split_numbers, typed
+from sparsesim.config.validate import match, named, names_of, within
 from sparsesim.errors import InputError
+from sparsesim.experiment.protocol import Goal
+from sparsesim.fields import suggest
 
-if TYPE_CHECKING:
-    from sparsesim.experiment.protocol import Goal
-
-SOURCE = "command line"
+_SOURCE = "command line"
 """What messages call a config that is made of flags."""
 _TOP_LEVEL = ("seed", "replicates", "half_width", "prior", "engine")
 
-shared = options.stack(
-    click.option(
-        "--study",
-        metavar="NAME",
-        is_eager=True,
-        help=f"{', '.join(studies.STUDIES)}. With --help, shows that study's grid flags.",
-    ),
-    click.option("--classifier", multiple=True, metavar="NAME", help="Repeat it for several."),
-    click.option("--prior", metavar="P", help="The weight of H0 in the Bayes risk."),
-    click.option("--engine", metavar="NAME", help="auto, direct or reduced."),
-    click.option("--half-width", metavar="W", help="Stop a row at intervals this narrow."),
-    options.table,
-    options.execution,
-    click.help_option("-h", "--help", is_eager=False),  # so that it sees --study
-)
+Texts = dict[str, list[str]]
+"""What was typed after each of the grid's flags."""
 
 
-def _flag(key: str) -> str:
-    return "--" + key.replace("_", "-")
-
-
-class GridCommand(click.Command):
-    """Leaves the grid's flags unparsed, as they depend on the study, and adds them to its help."""
-
-    ignore_unknown_options = True
-
-    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        from sparsesim.cli.list import described_keys
-        from sparsesim.config.loading import study_name
-
-        name = study_name(ctx.params.get("study"))
-        study = studies.load(name)
-        with formatter.section(f"Grid flags of the {name} study"):
-            keys = described_keys(study.cell, required="")
-            formatter.write_dl([(f"{_flag(key)} VALUES", text) for key, text in keys])
-        if self.name == "solve" and study.unknowns:
-            formatter.write_paragraph()
-            formatter.write_text(f"--for takes {' (the default) or '.join(study.unknowns)}.")
-
-
-def split(words: Sequence[str]) -> tuple[dict[str, list[str]], list[str]]:
+def split(words: Sequence[str]) -> tuple[Texts, list[str]]:
     """The texts given to each flag, as `--d 10` or `--d=10`; and the words that follow no flag."""
-    texts: dict[str, list[str]] = {}
+    texts: Texts = {}
     loose = []
     rest = iter(words)
     for word in rest:
         if word.startswith("-"):
-            flag, equals, text = word.partition("=")
-            texts.setdefault(flag, []).append(text if equals else next(rest, ""))
+            name, equals, text = word.partition("=")
+            texts.setdefault(name, []).append(text if equals else next(rest, ""))
         else:
             loose.append(word)
     return texts, loose
@@ -78,29 +45,66 @@ def refuse_loose(words: Sequence[str]) -> None:
         )
 
 
-def grid(study: str, texts: Mapping[str, list[str]]) -> dict[str, Any]:
-    """The grid that the flags set."""
-    from sparsesim.config.validate import match, names_of
-    from sparsesim.fields import suggest
+def take_top_level(given: dict[str, Any]) -> dict[str, Any]:
+    """Remove the options that set a config's top-level keys, and return those keys."""
+    top: dict[str, Any] = {"solve": _take(given, names_of(Goal))} if "for" in given else {}
+    top |= _take(given, _TOP_LEVEL)
+    if texts := given.pop("classifier"):
+        entries = _values("classifier", texts)
+        top["classifiers"] = entries if isinstance(entries, list) else [entries]
+    as_typed = {key: given.pop(key) for key in ("study", "compare_with")}
+    return top | {key: text for key, text in as_typed.items() if text is not None}
 
+
+def over_defaults(top: Mapping[str, Any], texts: Texts) -> Config:
+    """The config that the flags set, with the study's defaults where they are silent."""
+    name = study_name(top.get("study"))
+    with within(f"{_SOURCE}: solve"):
+        goal = read_goal(name, top["solve"]) if "solve" in top else None
+    flagged, choose = _grid(name, texts), studies.load(name).flag_defaults
+    defaults = dict(choose(flagged, goal)) if choose else {"grid": _starter(name, flagged)}
+    grid = _overlaid(name, defaults.pop("grid", {}), flagged)
+    if "half_width" in top:
+        defaults.pop("replicates", None)
+    return validate({"study": name, **defaults, **top, "grid": grid}, _SOURCE, Path())
+
+
+def over_file(path: Path, top: Mapping[str, Any], texts: Texts) -> Config:
+    """The file's config, with the flags laid over its top level, its `solve` and its grid."""
+    with within(str(path)):
+        tree = read(path)
+        with within("solve"):
+            goal = named(tree.get("solve", {}), names_of(Goal)) | top["solve"]
+        tree |= {**top, "solve": goal}
+        name = study_name(tree.get("study"))
+    if flagged := _grid(name, texts):
+        parts = grid if isinstance(grid := tree.get("grid", {}), list) else [grid]
+        with within(f"{path}: grid"):
+            tree["grid"] = [_overlaid(name, named(one, (), others=True), flagged) for one in parts]
+    return validate(tree, str(path), path.parent)
+
+
+def _take(given: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+    """Remove these options from `given`, and return the values of those that were typed."""
+    return {key: _values(key, [text]) for key in keys if (text := given.pop(key)) is not None}
+
+
+def _grid(study: str, texts: Texts) -> dict[str, Any]:
     keys = names_of(studies.load(study).cell)
-    by_key: dict[str, list[str]] = {}
-    for flag, given in texts.items():
-        if not (key := match(flag, keys)):
+    by_key: Texts = {}
+    for word, given in texts.items():
+        if not (key := match(word, keys)):
             params = click.get_current_context().command.params
-            known = [*map(_flag, keys), *(name for p in params for name in p.opts if "--" in name)]
-            raise InputError(f"the {study} study has no flag {flag}; {suggest(flag, known)}")
+            known = [*map(flag, keys), *(name for p in params for name in p.opts if "--" in name)]
+            raise InputError(f"the {study} study has no flag {word}; {suggest(word, known)}")
         by_key.setdefault(key, []).extend(given)
-    return {key: values(key, by_key[key]) for key in keys if key in by_key}
+    return {key: _values(key, by_key[key]) for key in keys if key in by_key}
 
 
-def values(key: str, texts: Sequence[str]) -> Any:
+def _values(key: str, texts: Sequence[str]) -> Any:
     """One flag's values, which commas separate, as a config would hold them."""
-    from sparsesim.config.syntax import parse, refuse_split_numbers, typed
-    from sparsesim.config.validate import within
-
     found: list[Any] = []
-    with within(_flag(key)):
+    with within(flag(key)):
         for text in map(str.strip, texts):
             if text.startswith(("{", "[")):
                 parsed = parse(text.encode(errors="replace"))
@@ -111,47 +115,15 @@ def values(key: str, texts: Sequence[str]) -> Any:
     return found[0] if len(found) == 1 else found
 
 
-def take(given: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
-    """Remove these options from `given`, and return the values of those that were typed."""
-    return {key: values(key, [text]) for key in keys if (text := given.pop(key)) is not None}
-
-
-def take_top_level(given: dict[str, Any]) -> dict[str, Any]:
-    """Remove the options that set a config's top-level keys, and return those keys."""
-    top = take(given, _TOP_LEVEL)
-    if (label := given.pop("compare_with")) is not None:
-        top["compare_with"] = label
-    if texts := given.pop("classifier"):
-        entries = values("classifier", texts)
-        top["classifiers"] = entries if isinstance(entries, list) else [entries]
-    return top
-
-
-def overlaid(study: str, base: Mapping[str, Any], flagged: Mapping[str, Any]) -> dict[str, Any]:
+def _overlaid(study: str, base: Mapping[str, Any], flagged: Mapping[str, Any]) -> dict[str, Any]:
     """The grid `base`, with each flag in place of its key and of those that set the same thing."""
-    from sparsesim.config.validate import match
-
     rivals = [keys for keys in studies.load(study).alternatives if flagged.keys() & set(keys)]
     replaced = [*flagged, *(key for keys in rivals for key in keys)]
     return {key: value for key, value in base.items() if not match(key, replaced)} | dict(flagged)
 
 
-def with_defaults(
-    study: str, top: Mapping[str, Any], flagged: Mapping[str, Any], goal: "Goal | None" = None
-) -> dict[str, Any]:
-    """The whole config: what the flags set, and the study's defaults where they are silent."""
-    suggest = studies.load(study).flag_defaults
-    defaults = dict(suggest(flagged, goal)) if suggest else {"grid": _starter(study, flagged)}
-    base = defaults.pop("grid", {})
-    if "half_width" in top:
-        defaults.pop("replicates", None)
-    return {"study": study, **defaults, **top, "grid": overlaid(study, base, flagged)}
-
-
 def _starter(study: str, flagged: Mapping[str, Any]) -> dict[str, Any]:
     """The starter config's grid; beside flags, only its d and what a cell must have."""
-    from sparsesim.config.loading import read
-
     fields = studies.load(study).cell.model_fields
     needed = {"d", *(key for key, field in fields.items() if field.is_required())}
     starter = read(studies.starter(study))["grid"]

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from sparsesim import studies
+
 MAX_SHARDS = 100_000
 SHARDS = click.IntRange(1, MAX_SHARDS)
 PATH = click.Path(path_type=Path, readable=False)
@@ -81,3 +83,41 @@ view = stack(
         help="Keep only these rows. Repeat it, or list values: d=1e4,1e6.",
     ),
 )
+grid = stack(
+    click.option(
+        "--study",
+        metavar="NAME",
+        is_eager=True,
+        help=f"{', '.join(studies.STUDIES)}. With --help, shows that study's grid flags.",
+    ),
+    click.option("--classifier", multiple=True, metavar="NAME", help="Repeat it for several."),
+    click.option("--prior", metavar="P", help="The weight of H0 in the Bayes risk."),
+    click.option("--engine", metavar="NAME", help="auto, direct or reduced."),
+    click.option("--half-width", metavar="W", help="Stop a row at intervals this narrow."),
+    table,
+    execution,
+    click.help_option("-h", "--help", is_eager=False),  # so that it sees --study
+)
+
+
+def flag(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+class GridCommand(click.Command):
+    """Leaves the grid's flags unparsed, as they depend on the study, and adds them to its help."""
+
+    ignore_unknown_options = True
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from sparsesim.cli.list import described_keys
+        from sparsesim.config.loading import study_name
+
+        name = study_name(ctx.params.get("study"))
+        study = studies.load(name)
+        with formatter.section(f"Grid flags of the {name} study"):
+            keys = described_keys(study.cell, required="")
+            formatter.write_dl([(f"{flag(key)} VALUES", text) for key, text in keys])
+        if self.name == "solve" and study.unknowns:
+            formatter.write_paragraph()
+            formatter.write_text(f"--for takes {' (the default) or '.join(study.unknowns)}.")

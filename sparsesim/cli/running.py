@@ -25,11 +25,6 @@ def open_config(path: Path, output: Path | None, **overrides: Any) -> tuple[Expe
     return expand(config), table_path(output, config, path.stem)
 
 
-def forecast(experiment: Experiment, output: Path, how: pipeline.Execution) -> None:
-    plan, groups, _ = pipeline.prepare(experiment, output, how)
-    click.echo(recap.forecast(plan, groups, how.jobs))
-
-
 def run(experiment: Experiment, output: Path, how: pipeline.Execution) -> Plan:
     if how.dask:  # its client logs tracebacks for the faults that we report in a line
         logging.disable()

@@ -62,12 +62,12 @@ def command(
     if show and fresh:
         raise InputError("--print discards nothing; leave out --fresh, and delete the journal")
     experiment, table = running.open_config(config, output, seed=seed, replicates=replicates)
-    plan, _, _ = pipeline.prepare(experiment, table, pipeline.Execution(fresh=fresh), timed=False)
-    wanted = unfinished(plan, shards) if plan.tallies.streams else range(shards)
+    journal, how = Journal(table, experiment.config), pipeline.Execution(fresh=fresh).for_trials()
+    with pipeline.resumed(experiment, journal, how, strict=False) as (plan, _, _):
+        wanted = unfinished(plan, shards) if plan.tallies.streams else range(shards)
     if not wanted:
         click.echo("Every shard is done; `sparsesim merge` builds the table.", err=True)
         return
-    journal = Journal(table, experiment.config)
     overrides = {"output": table.absolute(), "seed": seed, "replicates": replicates}
     submission = slurm.Submission(
         arguments=[str(config.absolute()), *_long_options(overrides)],

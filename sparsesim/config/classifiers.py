@@ -1,7 +1,10 @@
 """The entries of `classifiers:`: built-in rules by name, and the user's own."""
 
+import re
 import unicodedata
+from collections.abc import Mapping, Sequence
 from functools import partial
+from numbers import Number
 from typing import Any
 
 from sparsesim.config.validate import build, match, named, names_of, within
@@ -42,7 +45,14 @@ def _classifier(study: Study, entry: dict[str, Any]) -> Classifier:
         with within("label"):
             label = as_label(usual_label if label is None else label)
         options = named(options, names_of(model), others=model is study.plugin)
-        return Classifier(name=name, label=label, options=build(model, options), target=target)
+        built = build(model, options)
+    given = sorted(built.model_fields_set, key=str.lower)
+    words = [f"{key}={describe(dict(built)[key])}" for key in given]
+    if target is not None and _definition(target) is not target:
+        words.insert(0, describe(target))
+    return Classifier(
+        name=name, label=label, options=built, target=target, options_text=" ".join(words)
+    )
 
 
 def _spelled_name(study: Study, asked: object) -> str:
@@ -81,5 +91,18 @@ def _import_name(target: Any) -> str:
 
 
 def describe(value: Any) -> str:
-    """A Python object of a config as text: `module:function`, or a repr like `SVC(C=0.1)`."""
-    return _import_name(value) if _definition(value) is value else " ".join(repr(value).split())
+    """A value of a config as text. A Python object is `module:function`, or like `SVC(C=0.1)`."""
+    if _definition(value) is value:
+        return _import_name(value)
+    if isinstance(value, partial):
+        return _spelled_call(value, value.args, value.keywords)
+    if repr(value) == object.__repr__(value):
+        return _spelled_call(value, (), getattr(value, "__dict__", {}))
+    return " ".join(re.sub(r" at 0x\w+", "", spell(value)).split())
+
+
+def _spelled_call(target: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> str:
+    """Only the numbers and words among them are shown, as any other may be huge or circular."""
+    pairs = [*(("", value) for value in arguments), *((f"{k}=", v) for k, v in keywords.items())]
+    shown = [key + spell(value) for key, value in pairs if isinstance(value, Number | str)]
+    return f"{_definition(target).__name__}({', '.join(shown)})"

@@ -1,5 +1,6 @@
 """A config's top level, validated. `experiment.grid` turns its grid into rows."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -123,7 +124,9 @@ def validate(tree: dict[str, Any], source: str, folder: Path) -> Config:
             plugin_folder = (folder / typed_path(top.plugin_folder)).resolve()
         with within("output"):
             output = output_path(top.output) if top.output else None
-    usual_replicates = study.solve_replicates if goal else study.replicates
+    usual_replicates = study.replicates
+    if goal:  # enough to count 40 errors at the target
+        usual_replicates = max(study.solve_replicates, math.ceil(min(40 / goal.risk, 1e9)))
     settings = Settings(
         replicates=usual_replicates if top.replicates is None else top.replicates,
         half_width=top.half_width,

@@ -11,8 +11,8 @@ from sparsesim.fields import counted
 from sparsesim.runner import shards
 from sparsesim.runner.ledger import Tallies
 from sparsesim.runner.planner import Plan, pending
-from sparsesim.runner.trials import time_plugins
-from sparsesim.storage import outputs, table
+from sparsesim.runner.plugins.trials import time_plugins
+from sparsesim.storage import table
 from sparsesim.storage.journal import Contents, Journal, files_in
 
 
@@ -50,11 +50,11 @@ def inspect(
     given = {path: files_in(path) if path.is_dir() else [path] for path in others}
     own, copies = files_in(journal.folder), [file for files in given.values() for file in files]
     tallies, paths = Tallies(), dict.fromkeys(own + copies)
-    contents = journal.read(paths, tallies, failures=True, must_agree={*copies} - {*own})
-    with pipeline.trial_workers() as workers:
-        how = pipeline.Execution()
-        plan = pipeline.confirmed_plan(experiment, tallies, how, workers, strict=False)
-        time_plugins(pending(plan.groups), workers, failures=None)
+    contents = journal.read(paths, tallies, failures=True)
+    journal.refuse_conflicts(contents, {*copies} - {*own})
+    how = pipeline.Execution().for_trials()
+    with pipeline.planned(experiment, tallies, how, strict=False) as (plan, groups, workers):
+        time_plugins(groups, workers, failures=None)
     for path, files in given.items():
         _refuse_foreign(path, [file for file in contents if file.path in files], plan)
     sharded = [(file.started, file.shards) for file in contents if file.shards and not file.foreign]
@@ -83,5 +83,5 @@ def merge(experiment: Experiment, output: Path, others: Sequence[Path]) -> Plan:
             state.journal.adopt(file.path)
     if state.plan.unfinished:
         raise IncompleteError(f"the work is incomplete; no table was written. {state.describe()}")
-    outputs.publish(output, state.plan.records(), state.plan.config, None)
+    table.publish(output, state.plan.records(), state.plan.config, None)
     return state.plan

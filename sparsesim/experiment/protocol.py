@@ -56,6 +56,10 @@ class Classifier:
     options: Any
     target: Any = None
     """The function or estimator itself, where Python gave one in place of a name."""
+    options_text: str = ""
+    """The options that the user gave, as the table's `options` column has them."""
+    loaded: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    """Where `plugins.load` keeps a user's code, so that it is read once in each run."""
 
 
 @dataclass(frozen=True)

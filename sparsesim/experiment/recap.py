@@ -1,13 +1,11 @@
 """What to tell the user before and after a run."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
 
 from sparsesim.fields import counted
-from sparsesim.runner import warned
 from sparsesim.runner.planner import Entry, Group, Plan
-from sparsesim.runner.replay import Doubt
+from sparsesim.runner.plugins import warned
 from sparsesim.runner.workers.local import worker_count
 from sparsesim.storage.journal import Contents
 
@@ -38,24 +36,15 @@ def forecast(plan: Plan, groups: Sequence[Group], jobs: int | None) -> str:
     )
 
 
-def reuse(groups: Sequence[Group], files: Sequence[Contents], folder: Path) -> list[str]:
-    """How many of these groups' rows take work from the journal's files, or why none can."""
+def reuse(groups: Sequence[Group], files: Sequence[Contents]) -> str:
+    """A line on how many of these groups' rows take work from the files, or on why none can."""
     entries = {id(entry): entry for group in groups for entry in group.entries}.values()
     if reusing := sum(entry.ledger.reuses for entry in entries):
-        return [f"Reusing earlier work for {counted(reusing, 'row')}; --fresh would run it again."]
-    if foreign := [(file.started, file.foreign) for file in files if file.foreign]:
-        return [f"Not reusing earlier work, which has {max(foreign)[1]}. It stays in {folder}."]
-    return []
-
-
-def doubts(doubts: Mapping[str, Doubt], *, strict: bool) -> list[str]:
-    """What `replay` found, and what became of the work."""
-    return [
-        f"Not reusing earlier work of {name}: {doubt.value}."
-        if strict or doubt is Doubt.CHANGED
-        else f"Reusing earlier work of {name}, though a replay cannot check it: {doubt.value}."
-        for name, doubt in doubts.items()
-    ]
+        return f"Reusing earlier work for {counted(reusing, 'row')}; --fresh would run it again.\n"
+    if foreign := [(file.started, file.foreign, file.path) for file in files if file.foreign]:
+        _, reason, path = max(foreign)
+        return f"Not reusing earlier work, which has {reason}. It stays in {path.parent}.\n"
+    return ""
 
 
 def _notes(entries: Iterable[Entry]) -> Iterator[tuple[str, str, dict[str, int]]]:

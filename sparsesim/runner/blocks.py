@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparsesim.runner.contracts import Failure, Sampler, Scorer, Tally
-from sparsesim.runner.traces import Limit, PluginId, Trace, plugins_in, tracing
+from sparsesim.runner.plugins.traces import ENOUGH, Limit, PluginId, Trace, tracing
 
 BLOCK_SECONDS = 0.25
 _OVERHEAD_SECONDS = 5e-4
@@ -27,8 +27,13 @@ class Outcome(NamedTuple):
     tally: Tally | Failure
     traces: Mapping[PluginId, Trace] = {}
     """Of the plug-ins that the scorer calls."""
-    seconds: float = 0.0
-    """What the whole block took."""
+    drawing_seconds: float = 0.0
+    """For each replicate, outside those plug-ins. Set-up and unused draws can only raise it."""
+
+    @property
+    def failure(self) -> Failure | None:
+        """A trial that ends at its limit has not failed."""
+        return self.tally if isinstance(self.tally, Failure) and self.tally != ENOUGH else None
 
 
 Outcomes = dict[str, Outcome]
@@ -81,18 +86,26 @@ class Block:
         try:
             with tracing(self.limit) as traces:
                 tallies = self.sampler.simulate(seeds, self.size, list(self.scorers.values()))
+            seconds = time.perf_counter() - started
             return {
-                name: Outcome(
-                    tally=self._located(tally) if isinstance(tally, Failure) else _plain(tally),
-                    traces=_own(traces, scorer) if traces else {},
-                    seconds=time.perf_counter() - started,
-                )
+                name: self._outcome(tally, scorer, traces, seconds)
                 for (name, scorer), tally in zip(self.scorers.items(), tallies, strict=True)
             }
         except Exception as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
             place = f"{Path(frame.filename).name}, line {frame.lineno}"
             return dict.fromkeys(self.scorers, Outcome(tally=Failure(f"{error!r} in {place}")))
+
+    def _outcome(
+        self, tally: Any, scorer: Scorer[Any], traces: dict[PluginId, Trace], seconds: float
+    ) -> Outcome:
+        own = {plugin: trace for plugin, trace in traces.items() if str(plugin) in scorer.key}
+        drawing = seconds - sum(trace.total_seconds for trace in own.values())
+        return Outcome(
+            tally=self._located(tally) if isinstance(tally, Failure) else _plain(tally),
+            traces=own,
+            drawing_seconds=drawing / max([1, *(trace.replicates for trace in own.values())]),
+        )
 
     def _located(self, failure: Failure) -> Failure:
         """With the replicate in its reason, counted from 1 across the row's blocks."""
@@ -101,12 +114,8 @@ class Block:
         earlier = itertools.islice(layout(self.sampler.seconds, sys.maxsize), self.index)
         number = sum(size for _, size in earlier) + failure.replicate + 1
         where = f"{'pilot ' * self.pilot}replicate {number}"
-        under = "" if failure.hypothesis is None else f" under H{failure.hypothesis}"
-        return failure._replace(reason=f"{failure.reason} in {where}{under}")
-
-
-def _own(traces: dict[PluginId, Trace], scorer: Scorer[Any]) -> dict[PluginId, Trace]:
-    return {plugin: traces[plugin] for plugin in plugins_in(scorer.key) if plugin in traces}
+        under = "H0 and H1" if failure.hypothesis is None else f"H{failure.hypothesis}"
+        return failure._replace(reason=f"{failure.reason} in {where} under {under}")
 
 
 def _plain(tally: Any) -> Any:

@@ -32,6 +32,7 @@ class Failure(NamedTuple):
     replicate: int | None = None
     """Within its block, from 0, where one call of a user's code is to blame."""
     hypothesis: int | None = None
+    """None where the call serves both, as one that sees only the training data does."""
     inputs: Mapping[str, Any] | None = None
     """That call's arguments, for debugging."""
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from sparsesim.runner.blocks import Block, digest, layout, stream_of
 from sparsesim.runner.contracts import AnyTally, Failed, Failure, Sampler, Scorer, Tally, Total
-from sparsesim.runner.traces import Limit, PluginId, plugins_in
+from sparsesim.runner.plugins.traces import Limit, PluginId, plugins_in
 
 _NOTHING: dict[Any, Any] = {}
 _MOST_BLOCKS_AHEAD = 2000
@@ -162,42 +162,36 @@ class RowLedger:
         shortfall: Callable[[Total[AnyTally]], float] | None = None,
     ) -> Total[AnyTally]:
         self.asked += 1
-        keys = sampler.key, scorer.key
-        question = self.asked, *keys, replicates
+        request = self._request(sampler, scorer, replicates, pilot=False)
+        question = self.asked, request.stream, request.name, replicates
         if question not in self.totals:
-            request = self._request(sampler, scorer, keys, replicates, pilot=False)
             self.totals[question] = request.total(shortfall)
         return self.totals[question]
 
     def pilot(self, sampler: Sampler, scorer: Scorer[AnyTally], replicates: int) -> list[AnyTally]:
-        request = self._request(sampler, scorer, (sampler.key, scorer.key), replicates, pilot=True)
+        request = self._request(sampler, scorer, replicates, pilot=True)
         return [scorer.read(tally) for _, tally in request.finished()]
 
     def _request(
-        self,
-        sampler: Sampler,
-        scorer: Scorer[Any],
-        keys: tuple[str, str],
-        replicates: int,
-        pilot: bool,
+        self, sampler: Sampler, scorer: Scorer[Any], replicates: int, pilot: bool
     ) -> Request:
-        """`keys` are the sampler's and the scorer's, which are too slow to spell twice."""
-        key, name, tallies = keys[0], digest(keys[1]), self.tallies
+        key, scorer_key, tallies = sampler.key, scorer.key, self.tallies
+        name = digest(scorer_key)
         self.first_sampler = self.first_sampler or key
         stream = stream_of(key, None if pilot else self.seed)
         tallies.asked.add(stream)
+        if not self.reuses:
+            self.reuses = any(name in one for one in tallies.streams.get(stream, _NOTHING).values())
         request = Request(
             tallies=tallies,
             sampler=sampler,
             stream=stream,
             scorer=scorer,
             name=name,
-            plugins=plugins_in(keys[1]),
+            plugins=plugins_in(scorer_key),
             replicates=replicates,
             pilot=pilot,
         )
-        if not self.reuses:
-            self.reuses = any(name in one for one in tallies.streams.get(stream, _NOTHING).values())
         if (stream, name) in tallies.traced:
             self.to_replay += (request,)
         return request

@@ -12,7 +12,7 @@ from sparsesim.experiment.grid import Experiment
 from sparsesim.runner.blocks import BLOCK_SECONDS, Block
 from sparsesim.runner.contracts import Columns, Failed, Failure, Row
 from sparsesim.runner.ledger import Missing, Request, RowLedger, Tallies
-from sparsesim.runner.traces import PluginId
+from sparsesim.runner.plugins.traces import PluginId
 
 _SETUP_SECONDS = 3e-3
 _SLOW = 4.0
@@ -95,30 +95,28 @@ class Group:
         """The rows that have no result yet."""
         return [entry for entry in self.entries if entry.result is None]
 
+    @property
+    def has_untried_plugin(self) -> bool:
+        requests = (entry.waiting_for for entry in self.entries)
+        return not self.calling and any(request and request.plugins for request in requests)
+
     def missing(self, spare: int = 1) -> list[Block]:
         """The blocks to run next; none when the group is done. `spare` workers want one each."""
         requests = [request for entry in self.entries if (request := entry.ask())]
         # Pilots go first, so that the rows they tune can share the others' draws afterwards.
         requests = [request for request in requests if request.pilot] or requests
-        if not self.calling:
-            return self._shared_blocks(requests, spare, 1.0)
-        blocks: list[Block] = []
-        for batch in _batches(requests, self.calling):
+        blocks: dict[tuple[int, str, int, int], Block] = {}
+        for number, batch in enumerate(_batches(requests, self.calling)):
             called = {plugin for request in batch for plugin in request.plugins}
             slowdown = self.drawing + sum(self.calling.get(plugin, 0) for plugin in called)
-            blocks += self._shared_blocks(batch, spare, slowdown)
-        return blocks
-
-    def _shared_blocks(self, requests: list[Request], spare: int, slowdown: float) -> list[Block]:
-        blocks: dict[tuple[str, int, int], Block] = {}
-        for request in requests:
-            slow = request.sampler.seconds * slowdown * 1000 > BLOCK_SECONDS
-            for index, size in request.missing(self.piece, self.pieces, spare if slow else 1):
-                place = request.stream, index, size
-                if place not in blocks:
-                    blocks[place] = request.block(index, size)
-                    blocks[place].slowdown = slowdown
-                blocks[place].scorers[request.name] = request.scorer
+            for request in batch:
+                slow = request.sampler.seconds * slowdown * 1000 > BLOCK_SECONDS
+                for index, size in request.missing(self.piece, self.pieces, spare if slow else 1):
+                    place = number, request.stream, index, size
+                    if place not in blocks:
+                        blocks[place] = request.block(index, size)
+                        blocks[place].slowdown = slowdown
+                    blocks[place].scorers[request.name] = request.scorer
         return list(blocks.values())
 
     def note_failures(self) -> None:

@@ -5,7 +5,7 @@ yet begun, so the workers' set-up caches stay warm and planning overlaps with si
 """
 
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from dataclasses import dataclass, replace
 
@@ -16,7 +16,7 @@ from sparsesim.runner.ledger import Tallies
 from sparsesim.runner.planner import Group
 from sparsesim.runner.progress import Progress
 from sparsesim.runner.workers.local import Task, Workers
-from sparsesim.storage.journal import Record
+from sparsesim.storage.journal import Journal, Record
 
 _SUSPECT = 2
 """A block in flight at this many deaths of a worker is run alone, one scorer at a time."""
@@ -37,12 +37,12 @@ class Runner:
         self,
         tallies: Tallies,
         workers: Workers,
-        save: Callable[[Sequence[Record]], None],
+        journal: Journal | None,
         progress: Progress,
         failures: Failures,
     ) -> None:
-        self.tallies, self.workers, self.save, self.progress = tallies, workers, save, progress
-        self.failures = failures
+        self.tallies, self.workers, self.journal = tallies, workers, journal
+        self.progress, self.failures = progress, failures
         self.ready: deque[Group] = deque()
         """The groups to plan next."""
         self.queue: deque[_Job] = deque()
@@ -87,6 +87,8 @@ class Runner:
     def _plan(self, group: Group, capacity: int) -> None:
         spare = max(1, capacity // 2 // (1 + len(self.ready) + len(self.waiting)))
         jobs = [_Job(group, block, block.seconds) for block in group.missing(spare)]
+        if group.has_untried_plugin and group not in self.progress.begun:
+            del jobs[1:]  # if it crashes, each block would take a worker with it
         if jobs:
             self.waiting[group] = len(jobs)
             self.queue += jobs
@@ -120,7 +122,9 @@ class Runner:
                 job.deaths += 1
                 self._retry(job)
             return
-        self.save([self._record(job, result) for job, result in zip(jobs, results, strict=False)])
+        records = [self._record(job, result) for job, result in zip(jobs, results, strict=False)]
+        if self.journal:
+            self.journal.append(records)
         for job in reversed(jobs[len(results) :]):
             self._retry(job)
 

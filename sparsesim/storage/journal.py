@@ -3,9 +3,11 @@
 Every process appends to a new file of its own, so nothing needs a lock. A file is a header and then
 records, one a line, each behind its checksum. A line that fails its checksum is work not done.
 Where two files hold the same block, the file that was started later counts.
+
+A line is a JSON list of blocks, each [stream, index, size, tallies, traces]. The last two are by
+scorer's name: a tally, or [reason] for a failure; and [plug-in, sums] for each plug-in it calls.
 """
 
-import itertools
 import json
 import math
 import os
@@ -16,7 +18,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from sparsesim.config.loading import Config
 from sparsesim.errors import InputError
@@ -24,7 +26,7 @@ from sparsesim.runner.blocks import Outcomes, digest
 from sparsesim.runner.contracts import Failure
 from sparsesim.runner.failures import INPUTS
 from sparsesim.runner.ledger import Tallies, Traced
-from sparsesim.runner.traces import PluginId
+from sparsesim.runner.plugins.traces import PluginId
 from sparsesim.storage.files import beside, unwritten, write_atomically
 from sparsesim.storage.provenance import differences, environment
 
@@ -34,19 +36,6 @@ _SYNC_SECONDS = 2.0
 
 Record = tuple[str, int, int, Outcomes]
 """A block's stream, index and size, and what it gave."""
-
-
-class _Stored(NamedTuple):
-    """A record as a file holds it. The last two fields are by scorer's name."""
-
-    stream: str
-    number: int
-    """The block's index."""
-    size: int
-    tallies: dict[str, Any]
-    """A failure is held as [reason]."""
-    traces: dict[str, Any] | None = None
-    """[plug-in, sums] for each plug-in that the scorer calls. Left out where there are none."""
 
 
 def encode(value: object) -> bytes:
@@ -80,7 +69,7 @@ class Journal:
     """The journal of one table. Its own file is created by the first `append`."""
 
     def __init__(self, table: Path, config: Config, shard: tuple[int, int] | None = None) -> None:
-        self.folder, self.shard = beside(table, ".journal"), shard
+        self.table, self.folder, self.shard = table, beside(table, ".journal"), shard
         self.identity: dict[str, object] = {"format": FORMAT, "study": config.name}
         self.identity |= {"seed": config.seed, **environment(config.module)}
         self.prefix = f"shard-{shard[0]}-of-{shard[1]}-" if shard else "run-"
@@ -90,26 +79,40 @@ class Journal:
             raise InputError(f"{self.folder} is in the journal's way; move it, or change -o")
 
     def read(
-        self,
-        paths: Iterable[Path],
-        tallies: Tallies,
-        *,
-        failures: bool,
-        must_agree: Collection[Path] = (),
+        self, paths: Iterable[Path], tallies: Tallies, *, failures: bool = False
     ) -> list[Contents]:
-        """Add the files' blocks to `tallies`. Without `failures`, a failed block is not done.
-
-        A file in `must_agree` is refused if another has a different result from a built-in rule.
-        """
+        """Add the files' blocks to `tallies`. Without `failures`, a failed block is not done."""
         found = [self._contents(path, line) for path in paths for line in _lines(path, first=True)]
-        sources: dict[tuple[str, int, int, str], Path] = {}
         for file in sorted(found, key=lambda file: file.started):
-            for record in self._records(file):
-                file.streams.add(record.stream)
-                if must_agree:
-                    _check_agreement(record, file.path, tallies, sources, must_agree)
-                _add(record, file.path, tallies, failures)
+            for stream, index, size, stored, traces in self._blocks(file):
+                file.streams.add(stream)
+                known = tallies.at(stream, index, size)
+                for name, tally in stored.items():
+                    known[name] = tally
+                    if _is_failure(tally) and failures:
+                        known[name] = Failure(tally[0])
+                    elif _is_failure(tally):
+                        del known[name]
+                    elif name in traces:
+                        sums = {PluginId(*plugin): sums for plugin, sums in traces[name]}
+                        traced = tallies.traced.setdefault((stream, name), {})
+                        traced[index, size] = Traced(file=file.path, sums=sums)
         return found
+
+    def refuse_conflicts(self, files: Iterable[Contents], copies: Collection[Path]) -> None:
+        """A copy must agree with the other files on built-in rules. Plug-ins are replayed."""
+        seen: dict[tuple[str, int, int, str], tuple[Path, Any]] = {}
+        for file in files if copies else ():
+            for stream, index, size, stored, traces in self._blocks(file):
+                for name, tally in stored.items():
+                    if name in traces or _is_failure(tally):
+                        continue
+                    path, other = seen.setdefault((stream, index, size, name), (file.path, tally))
+                    if file.path in copies and not _agree(tally, other):
+                        raise InputError(
+                            f"{file.path} conflicts with {path}: one block has two results. "
+                            "Leave one of them out"
+                        )
 
     def _contents(self, path: Path, first_line: bytes) -> Contents:
         header = decode(first_line)
@@ -122,10 +125,10 @@ class Journal:
             shards=header.get("shards"),
         )
 
-    def _records(self, file: Contents) -> Iterator[_Stored]:
+    def _blocks(self, file: Contents) -> Iterator[list[Any]]:
         for line in () if file.foreign else _lines(file.path):
             if isinstance(records := decode(line), list):
-                yield from itertools.starmap(_Stored, records)
+                yield from records
             elif records and differences(records, self.identity):
                 return  # the header of foreign work, where files have been joined
 
@@ -188,7 +191,6 @@ def _lines(path: Path, *, first: bool = False) -> Iterator[bytes]:
 
 
 def _stored(stream: str, index: int, size: int, outcomes: Outcomes) -> list[object]:
-    """The fields of a `_Stored`."""
     tallies = {
         name: [tally.reason] if isinstance(tally, Failure) else tally
         for name, (tally, *_) in outcomes.items()
@@ -198,24 +200,7 @@ def _stored(stream: str, index: int, size: int, outcomes: Outcomes) -> list[obje
         for name, outcome in outcomes.items()
         if outcome.traces
     }
-    return [stream, index, size, tallies, traces] if traces else [stream, index, size, tallies]
-
-
-def _add(record: _Stored, path: Path, tallies: Tallies, failures: bool) -> None:
-    """Put its tallies in place of any earlier ones."""
-    stream, place = record.stream, (record.number, record.size)
-    known = tallies.at(stream, *place)
-    for name, tally in record.tallies.items():
-        if known.pop(name, None) is not None:
-            tallies.traced.get((stream, name), {}).pop(place, None)
-        if _is_failure(tally):
-            if failures:
-                known[name] = Failure(tally[0])
-            continue
-        known[name] = tally
-        if record.traces and name in record.traces:
-            sums = {PluginId(*plugin): sums for plugin, sums in record.traces[name]}
-            tallies.traced.setdefault((stream, name), {})[place] = Traced(file=path, sums=sums)
+    return [stream, index, size, tallies, traces]
 
 
 def _is_failure(tally: Any) -> bool:
@@ -229,25 +214,3 @@ def _agree(first: Any, second: Any) -> bool:
     if isinstance(first, float):
         return math.isclose(first, second, rel_tol=1e-6, abs_tol=1e-9) or math.isnan(first)
     return bool(first == second)
-
-
-def _check_agreement(
-    record: _Stored,
-    path: Path,
-    tallies: Tallies,
-    sources: dict[tuple[str, int, int, str], Path],
-    must_agree: Collection[Path],
-) -> None:
-    """`sources` holds the file that each tally so far came from. Plug-ins are left to `replay`."""
-    known = tallies.at(*record[:3])
-    for name, tally in record.tallies.items():
-        other, sources[*record[:3], name] = sources.get((*record[:3], name)), path
-        failed = _is_failure(tally) or _is_failure(known.get(name, [""]))
-        if failed or name in (record.traces or ()) or _agree(known[name], tally):
-            continue
-        for one, another in ((path, other), (other, path)):
-            if one in must_agree:
-                raise InputError(
-                    f"{one} conflicts with {another}: one block has two results. Leave one of "
-                    "them out"
-                )

@@ -11,10 +11,17 @@ from typing import Any
 
 from sparsesim.config import syntax
 from sparsesim.config.classifiers import describe
+from sparsesim.config.loading import Config
 from sparsesim.errors import InputError
 from sparsesim.storage.files import beside, check_writable
 
 MARK = "# Saved by sparsesim, which replaces this file while this line is first.\n"
+
+
+def text(config: Config, path: Path) -> str:
+    """The contents of `config` when it is saved at `path`."""
+    plugins = config.settings.folder if config.has_plugins else None
+    return MARK + as_yaml(config.tree, plugins, path.parent)
 
 
 def as_yaml(tree: Mapping[str, Any], plugin_folder: Path | None, folder: Path) -> str:

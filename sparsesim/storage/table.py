@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 
+from sparsesim.config.loading import Config
 from sparsesim.errors import InputError
 from sparsesim.fields import spell
-from sparsesim.storage import earlier
+from sparsesim.storage import earlier, provenance, saved_config
 from sparsesim.storage.files import check_writable, write_atomically
 
 SIGNATURE = ("study", "seed", "keys")
@@ -83,3 +84,14 @@ def write_table(
     check_output(path, signature)
     earlier.keep_if_needed(path, contents)
     write_atomically(path, contents)
+
+
+def publish(
+    path: Path, records: Iterable[Mapping[str, object]], config: Config, seconds: float | None
+) -> None:
+    """Write an experiment's table and provenance, and update any config saved beside them."""
+    write_table(path, records)
+    provenance.write(path, config, seconds)
+    for saved in saved_config.existing(path):
+        if saved.resolve() != Path(config.source).resolve():
+            write_atomically(saved, saved_config.text(config, saved))

@@ -12,7 +12,7 @@ import sparsesim
 from sparsesim import studies
 from sparsesim.config import loading as config
 from sparsesim.experiment import grid
-from sparsesim.storage import outputs, provenance
+from sparsesim.storage import provenance, saved_config
 
 CLEAN = """\
 study: toy
@@ -116,6 +116,8 @@ def test_python_sequences_are_lists(toy):
         ("1000000", "1e4, 1e6", "d: a list needs brackets"),
         ("H: 2", "H: 2,5", "stray '5'; write numbers like"),
         ("{name: gamma, shape: 4}", "gamma(shape=1, shape=4)", "given twice"),
+        ("{name: gamma, shape: 4}", "gamma(1, shape=4)", "given twice"),
+        ("{name: gamma, shape: 4}", "gamma(4, 2)", "no option '2'"),
         ("- plain", "- plain, other", "a list needs brackets"),
         ("twice}", "a  b}\n  - {name: plain, label: a b}", "'a b' is listed twice"),
         ("replicates: 300", "output: results/", "output: 'results/' does not name a file"),
@@ -173,7 +175,7 @@ def test_plugin_options_arrive_typed_and_keep_their_case(toy):
     assert plugin.name == plugin.label == "my.mod:Rule"
     expected = {"Rate": 0.001, "n": 5, "wide": True, "cuts": [1, 2.5], "tag": "7"}
     assert repr(plugin.options.model_extra) == repr(expected)
-    Path("saved.yaml").write_text(outputs.config_text(loaded, Path("saved.yaml")))
+    Path("saved.yaml").write_text(saved_config.text(loaded, Path("saved.yaml")))
     again = config.load(Path("saved.yaml"))
     assert again.settings.folder == loaded.settings.folder == Path("sub").resolve()
     assert again.classifiers == loaded.classifiers
@@ -207,7 +209,7 @@ def test_solve_takes_its_defaults_from_the_study(toy, monkeypatch):
     study = replace(
         studies.load("toy"),
         unknowns=("n", "signal"),
-        solve_replicates=77,
+        solve_replicates=777,
         solve_classifiers=lambda cell: ["exact"] if cell.p else ["plain", "other"],
     )
     monkeypatch.setattr(studies, "load", lambda name: study)
@@ -220,7 +222,14 @@ def test_solve_takes_its_defaults_from_the_study(toy, monkeypatch):
     assert labels(solve={}, classifiers="tuned") == ["tuned", "tuned"]
     assert labels() == ["plain", "plain"]
     settings = config.load({"study": "toy", "grid": {}}, solving=True).settings
-    assert (settings.goal.key, settings.replicates) == ("n", 77)
+    assert (settings.goal.key, settings.replicates) == ("n", 777)
+    rare = config.load({"study": "toy", "grid": {}, "solve": {"target_risk": 0.005}})
+    assert rare.settings.replicates == 8000
+
+
+def test_a_laws_options_may_be_given_in_order(cli, toy):
+    cli("run", toy({"p": 0, "noise": ["gamma(4)", "Gamma( 4 )", "gamma(shape=4)"]}), "-o", "o.csv")
+    assert Path("o.csv").read_text().count("gamma(shape=4)") == 1
 
 
 class Estimator:
@@ -238,9 +247,11 @@ def test_python_objects_are_classifiers_with_names_that_can_be_written_down(toy)
     assert [one.target for one in loaded.classifiers] == targets
     assert [one.label for one in loaded.classifiers] == ["dumps", "Estimator", "loads"]
     assert loaded.classifiers[2].name == "json:loads"
+    texts = [one.options_text for one in loaded.classifiers]
+    assert texts == ["", "Estimator(C=2)", "loads(strict=False) keep=3"]
     assert loaded.classifiers[2].options.model_extra == {"keep": 3}
     Path("out.csv").touch()
     provenance.write(Path("out.csv"), loaded, None)
     written = provenance.read(Path("out.csv"))["config"]["classifiers"]
     assert written[:2] == ["json:dumps", "Estimator(C=2)"]
-    assert "Estimator(C=2)" in outputs.config_text(loaded, Path("out.yaml"))
+    assert "Estimator(C=2)" in saved_config.text(loaded, Path("out.yaml"))

@@ -83,9 +83,8 @@ def test_a_crash_takes_three_workers_and_no_more(cli, toy, cluster, hire, classi
     cluster.wait_for_workers(4, timeout=60)
     if ":" in classifier:
         Path("crashing.py").write_text("import os\ndef rule(train, z, **others): os._exit(9)")
-        config = toy(
-            {"d": 9, "k": 1, "x1": 1}, study="sparse", classifiers=classifier, replicates=9
-        )
+        grid = {"d": 9, "k": 1, "x1": 1}
+        config = toy(grid, study="sparse", classifiers=classifier, replicates=2000)  # 41 blocks
     else:
         config = toy({"p": 0.5}, classifiers=classifier, replicates=9)
     said = cli("run", config, "--dask", cluster.scheduler_address, status=1).stderr

@@ -1,6 +1,6 @@
 """Users' own classifiers, for any study: `load` one, then call it through a `Guard`."""
 
-from sparsesim.runner.warned import warning_note
+from sparsesim.runner.plugins.warned import warning_note
 from sparsesim.twoclass.plugins.guard import Guard, PluginError
 from sparsesim.twoclass.plugins.plugin import ESTIMATOR, Call, Plugin, load
 

@@ -1,6 +1,5 @@
-"""A plug-in's code in one process: imported by its name, or given from Python and pickled."""
+"""A plug-in's code in one process: imported by its name, or given from Python."""
 
-import functools
 import hashlib
 import warnings
 from pathlib import Path
@@ -12,6 +11,8 @@ from sparsesim.twoclass.plugins.surroundings import Surroundings
 
 
 class Code(NamedTuple):
+    """A plug-in as one process holds it."""
+
     target: Any
     """The function, class or estimator."""
     source: str
@@ -23,23 +24,19 @@ def hash_of(*parts: bytes) -> str:
     return hashlib.blake2b(b"\0".join(parts), digest_size=12).hexdigest()
 
 
+def given(target: object, generators: list[Any], pickled: bytes, folder: Path) -> Code:
+    surroundings = Surroundings(folder, module=None)
+    surroundings.generators = generators
+    return Code(target=target, source=hash_of(pickled), surroundings=surroundings)
+
+
 def imported(name: str, folder: Path) -> Code:
     """The code of `module:function`, as it is on disk now."""
-    module_name, _, attribute = name.partition(":")
-    surroundings = Surroundings(folder, module_name)
-    module = surroundings.import_module(module_name)
-    with surroundings.entered():
-        target = functools.reduce(getattr, attribute.split("."), module)
-    surroundings.find_generators(target)
-    files = [Path(modules.file_of(module)), *surroundings.files()]
+    module, _, attribute = name.partition(":")
+    surroundings = Surroundings(folder, module)
+    target, files = surroundings.import_target(module, attribute)
     source = hash_of(*(file.read_bytes() for file in files if file.is_file()))
     return Code(target=target, source=source, surroundings=surroundings)
-
-
-def given(target: object, pickled: bytes, folder: Path) -> Code:
-    surroundings = Surroundings(folder, module=None)
-    surroundings.find_generators(target)
-    return Code(target=target, source=hash_of(pickled), surroundings=surroundings)
 
 
 def found(name: str, folder: Path) -> Code:
@@ -64,27 +61,3 @@ def found(name: str, folder: Path) -> Code:
     for one in code.surroundings.import_warnings:
         warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)
     return code
-
-
-def to_pickle(target: object) -> bytes:
-    """With the user's own modules by value: workers then run this very code, without its files."""
-    import cloudpickle
-
-    registered = cloudpickle.list_registry_pickle_by_value()
-    own = [
-        module
-        for name, module in modules.users_modules().items()
-        if name not in registered and getattr(module, "__name__", None) == name
-    ]
-    for module in own:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        return bytes(cloudpickle.dumps(target))
-    except Exception as error:
-        raise InputError(
-            f"it cannot be sent to workers ({error}); create that object inside the function, or "
-            "put the function in a file and name it as module:function"
-        ) from None
-    finally:
-        for module in own:
-            cloudpickle.unregister_pickle_by_value(module)

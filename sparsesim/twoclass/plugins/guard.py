@@ -6,13 +6,14 @@ import time
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sparsesim.runner import traces, warned
 from sparsesim.runner.contracts import Failure
+from sparsesim.runner.plugins import traces, warned
 from sparsesim.twoclass.plugins import modules, results
 from sparsesim.twoclass.plugins.plugin import Plugin
 from sparsesim.twoclass.plugins.results import Array, WrongResult
@@ -46,6 +47,7 @@ class Guard:
         self._mutable = not all(isinstance(v, str | float | int) for v in plugin.options.values())
         self._trace = traces.start(plugin.identity)
         self._stack = ExitStack()
+        self._training: dict[str, Any] = {}
 
     def __enter__(self) -> Self:
         with suppress(Exception, SystemExit):  # the first call meets it again, and reports it
@@ -59,27 +61,14 @@ class Guard:
         self, *arguments: Any, replicate: int, hypothesis: int | None = None, **keywords: Any
     ) -> float:
         """The function's score. Give every keyword of its `Call` but `rng`."""
-        inputs = dict(zip(self.plugin.call.positional, arguments, strict=True)) | keywords
-        return self._run(
-            lambda: results.number(self._call(arguments, keywords)), inputs, replicate, hypothesis
-        )
+        return self._call(results.number, arguments, keywords, replicate, hypothesis)
 
     def weights(
-        self,
-        *arguments: Any,
-        size: int,
-        replicate: int,
-        hypothesis: int | None = None,
-        **keywords: Any,
+        self, *arguments: Any, size: int, replicate: int, hypothesis: int | None = None
     ) -> Array:
         """The function's `size` finite numbers, shape (size,)."""
-        inputs = dict(zip(self.plugin.call.positional, arguments, strict=True)) | keywords
-        return self._run(
-            lambda: results.numbers(self._call(arguments, keywords), size),
-            inputs,
-            replicate,
-            hypothesis,
-        )
+        check = partial(results.numbers, size=size)
+        return self._call(check, arguments, {}, replicate, hypothesis)
 
     def fit(self, X: Array, y: NDArray[Any], *, replicate: int) -> Any:
         """A new estimator, fitted to samples X, shape (n, d), whose classes y are 0 or 1."""
@@ -89,11 +78,10 @@ class Guard:
             estimator.fit(X.copy(), y.copy())
             return estimator
 
-        return self._run(fitted, {"X": X, "y": y}, replicate, None)
+        self._training = {"X": X, "y": y}
+        return self._run(fitted, self._training, replicate)
 
-    def predict(
-        self, estimator: Any, X: Array, *, replicate: int, hypothesis: int | None = None
-    ) -> NDArray[np.bool_]:
+    def predict(self, estimator: Any, X: Array, *, replicate: int) -> NDArray[np.bool_]:
         """Whether each sample of X is put in class 1, shape (n,)."""
 
         def classes() -> Array:
@@ -102,11 +90,9 @@ class Guard:
                 raise WrongResult("predicted something other than the classes 0 and 1")
             return predicted
 
-        return np.equal(self._run(classes, {"X": X}, replicate, hypothesis), 1)
+        return np.equal(self._run(classes, self._training | {"X_test": X}, replicate), 1)
 
-    def decision(
-        self, estimator: Any, X: Array, *, replicate: int, hypothesis: int | None = None
-    ) -> Array:
+    def decision(self, estimator: Any, X: Array, *, replicate: int) -> Array:
         """Each sample's evidence for class 1, shape (n,), by the finest method that it has."""
 
         def evidence() -> Array:
@@ -116,14 +102,23 @@ class Guard:
                 return results.numbers(np.asarray(estimator.predict_proba(X.copy()))[:, -1], len(X))
             return results.numbers(estimator.predict(X.copy()), len(X))
 
-        return self._run(evidence, {"X": X}, replicate, hypothesis)
+        return self._run(evidence, self._training | {"X_test": X}, replicate)
 
-    def _call(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    def _call(
+        self,
+        check: Callable[[Any], Result],
+        arguments: tuple[Any, ...],
+        keywords: dict[str, Any],
+        replicate: int,
+        hypothesis: int | None,
+    ) -> Result:
         plugin = self.plugin
-        return plugin.code.target(
-            *[one.copy() if isinstance(one, np.ndarray) else one for one in arguments],
-            **{name: self._rng if name == "rng" else keywords[name] for name in plugin.keywords},
-            **(copy.deepcopy(plugin.options) if self._mutable else plugin.options),
+        copies = [one.copy() if isinstance(one, np.ndarray) else one for one in arguments]
+        named = {name: self._rng if name == "rng" else keywords[name] for name in plugin.keywords}
+        named |= copy.deepcopy(plugin.options) if self._mutable else plugin.options
+        inputs = dict(zip(plugin.call.positional, arguments, strict=True)) | keywords
+        return self._run(
+            lambda: check(plugin.code.target(*copies, **named)), inputs, replicate, hypothesis
         )
 
     def _run(
@@ -131,7 +126,7 @@ class Guard:
         action: Callable[[], Result],
         inputs: dict[str, Any],
         replicate: int,
-        hypothesis: int | None,
+        hypothesis: int | None = None,
     ) -> Result:
         trace = self._trace
         if not trace.admits(replicate):

@@ -1,24 +1,23 @@
 """A user's function, class or estimator: found, checked, and given an identity."""
 
 import copy
+import functools
 import inspect
 import json
 import pickle
 import uuid
 import warnings
-import weakref
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sparsesim.errors import InputError
 from sparsesim.experiment.protocol import Classifier
-from sparsesim.runner.traces import PluginId
+from sparsesim.runner.plugins.traces import PluginId
 from sparsesim.twoclass.plugins import modules
-from sparsesim.twoclass.plugins.code import Code, found, given, hash_of, imported, to_pickle
-
-_MOST_KEPT = 256
+from sparsesim.twoclass.plugins.code import Code, found, given, hash_of, imported
+from sparsesim.twoclass.plugins.sending import packed
 
 
 class Call(NamedTuple):
@@ -41,46 +40,35 @@ ESTIMATOR = Call(positional=())
 """For a class, a factory or an instance that has scikit-learn's `fit` and `predict`."""
 
 
-_held: dict[str, Code] = {}
-"""By `Plugin.token`, so that a worker imports a plug-in once in each run."""
-_loaded: dict[tuple[int, Call], "Plugin"] = {}
-"""By the `id` of a `Classifier`, which lasts for one run."""
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Plugin:
     """Small and picklable. Its `repr` is its identity, and belongs in the key of its scorer."""
 
     identity: PluginId
     source: str
-    options: Mapping[str, Any]
+    options: Mapping[str, Any] = field(compare=False)
     call: Call
     keywords: frozenset[str]
     """The keywords and extras of `call` that it is given."""
     folder: Path
-    pickled: bytes | None
+    pickled: bytes | None = field(compare=False)
     """The target, where Python gave it in place of a name."""
-    token: str
-    """New for each run."""
+    run: uuid.UUID = field(default_factory=uuid.uuid4)
+    """So that a worker that outlives a run imports it again for the next."""
 
     def __repr__(self) -> str:
         return str(self.identity)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "code"}
 
     @property
     def name(self) -> str:
         return self.identity.name
 
-    @property
+    @functools.cached_property
     def code(self) -> Code:
-        if self.token not in _held:
-            if self.pickled:
-                code = given(pickle.loads(self.pickled), self.pickled, self.folder)
-            else:
-                code = imported(self.name, self.folder)
-            if code.source != self.source:
-                raise ImportError("its source is not what the run started with")
-            _hold(self.token, code)
-        return _held[self.token]
+        return _in_worker(self)
 
     def estimator(self, seed: int) -> Any:
         """An unfitted estimator, in which every `random_state` left unset is `seed`."""
@@ -110,22 +98,16 @@ def load(classifier: Classifier, folder: Path, call: Call) -> Plugin:
 
     Its options are `classifier.options` if that is a mapping, or else that model's extra keys.
     """
-    key = id(classifier), call
-    if key not in _loaded:
-        _loaded[key] = _load(classifier, folder.absolute(), call)
-        weakref.finalize(classifier, _loaded.pop, key)
-    return _loaded[key]
-
-
-def _load(classifier: Classifier, folder: Path, call: Call) -> Plugin:
-    entry = classifier.options
+    if call in classifier.loaded:
+        known: Plugin = classifier.loaded[call]
+        return known
+    entry, folder, pickled = classifier.options, folder.absolute(), None
     options = entry if isinstance(entry, Mapping) else getattr(entry, "model_extra", None) or {}
-    pickled = None
     if classifier.target is None:
         code = found(classifier.name, folder)
     else:
-        pickled = to_pickle(classifier.target)
-        code = given(classifier.target, pickled, folder)
+        pickled, generators = packed(classifier.target)
+        code = given(classifier.target, generators, pickled, folder)
     plugin = Plugin(
         identity=PluginId(name=classifier.name, digest=hash_of(code.source.encode(), _text(entry))),
         source=code.source,
@@ -134,28 +116,32 @@ def _load(classifier: Classifier, folder: Path, call: Call) -> Plugin:
         keywords=frozenset() if call == ESTIMATOR else _keywords(code.target, call, options),
         folder=folder,
         pickled=pickled,
-        token=uuid.uuid4().hex,
     )
-    _hold(plugin.token, code)
-    weakref.finalize(plugin, _held.pop, plugin.token, None)
+    vars(plugin)["code"] = code
     if call == ESTIMATOR:
         _check_estimator(plugin)
+    classifier.loaded[call] = plugin
     return plugin
-
-
-def _hold(token: str, code: Code) -> None:
-    if len(_held) >= _MOST_KEPT:
-        del _held[next(iter(_held))]
-    _held[token] = code
 
 
 def _text(options: Any) -> bytes:
     """All the options of an entry, the study's too, but the threshold: no call depends on that."""
     pairs = sorted((key, value) for key, value in dict(options or {}).items() if key != "threshold")
     try:
-        return json.dumps(pairs, default=lambda value: hash_of(to_pickle(value))).encode()
-    except TypeError:  # a mapping whose keys JSON does not take
-        return to_pickle(pairs)
+        return json.dumps(pairs).encode()
+    except TypeError:  # some are objects, given from Python
+        return packed(pairs)[0]
+
+
+@functools.lru_cache(maxsize=256)
+def _in_worker(plugin: Plugin) -> Code:
+    if plugin.pickled:
+        target, generators = pickle.loads(plugin.pickled)
+        return given(target, generators, plugin.pickled, plugin.folder)
+    code = imported(plugin.name, plugin.folder)
+    if code.source != plugin.source:
+        raise ImportError("its source is not what the run started with")
+    return code
 
 
 def _keywords(function: Any, call: Call, options: Mapping[str, Any]) -> frozenset[str]:

@@ -5,14 +5,13 @@ has its own copies of the user's modules, new in each run. Libraries are shared:
 import, and compiled ones cannot be imported twice.
 """
 
+import functools
 import importlib
-import inspect
 import random
 import re
 import sys
 import threading
 import warnings
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -24,7 +23,9 @@ import numpy as np
 from sparsesim.twoclass.plugins.modules import file_of, package_of, users_modules
 
 _IMPORT = re.compile(r"\b(?:import|from) +(\w+)")
-_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+_APART = 0x9E3779B9
+"""2³² over the golden ratio, whose multiples keep the generators' runs of seeds from meeting."""
 
 _turn = threading.RLock()
 """The threads of a Dask worker share the global random states, so they take turns."""
@@ -40,16 +41,8 @@ def _stamp(module: object) -> tuple[int, int] | None:
     return status.st_mtime_ns, status.st_size
 
 
-def _seed(generator: Any, seed: int) -> None:
-    """`generator` is one of `_GENERATORS`."""
-    if isinstance(generator, np.random.Generator):
-        generator.bit_generator.state = type(generator.bit_generator)(seed).state
-    else:
-        generator.seed(seed)
-
-
 def _restore_later(generator: Any, stack: ExitStack) -> None:
-    """`generator` is one of `_GENERATORS`, or the module `np.random` or `random`."""
+    """`generator` is one of `GENERATORS`, or the module `np.random` or `random`."""
     if isinstance(generator, np.random.Generator):
         stack.callback(setattr, generator.bit_generator, "state", generator.bit_generator.state)
     elif hasattr(generator, "getstate"):
@@ -91,23 +84,23 @@ class Surroundings:
     def __init__(self, folder: Path, module: str | None) -> None:
         self._packages = [package_of(module)] if module else []
         self._paths = [str(folder)]
-        with _turn:
-            if module:
+        self._names: set[str] = set()
+        """Those of the modules of which it has its own copies."""
+        if module:
+            with _turn:
                 _forget_edited_libraries()
-            self._names = set(users_modules(*self._packages) if module else ())
-        self._names |= _shadowed(folder, module) if module else set()
+                self._names = {*users_modules(*self._packages), *_shadowed(folder, module)}
         self.modules: dict[str, ModuleType] = {}
-        """Its own copies of the user's modules that it has imported."""
         self.filters: list[Any] = []
         """The warning filters that its module set."""
         self.float_errors: Any = {"all": "warn", "under": "ignore"}
         """NumPy's handling of them, as its module left it."""
         self.import_warnings: list[warnings.WarningMessage] = []
-        self._generators: dict[int, Any] = {}
-        """Those that its code keeps in variables, by a checksum of the variable's name."""
+        self.generators: list[Any] = []
+        """The random generators that its code keeps between calls."""
 
-    def import_module(self, name: str) -> ModuleType:
-        """Import it, and keep the settings that it makes for itself."""
+    def import_target(self, name: str, attribute: str) -> tuple[Any, list[Path]]:
+        """That attribute of the module, and its source files. The module's settings are kept."""
         with (
             self.entered(),
             warnings.catch_warnings(record=True) as caught,
@@ -117,47 +110,40 @@ class Surroundings:
             self.seed(0)
             path = sys.path.copy()
             module = importlib.import_module(name)
+            target = functools.reduce(getattr, attribute.split("."), module)
             self._paths[:0] = [one for one in sys.path if one not in path]
             self.filters = [one for one in warnings.filters if one[0] in ("ignore", "error")]
             self.float_errors, self.import_warnings = np.geterr(), caught
-        return module
+        scopes = [*(self.modules[one] for one in sorted(self.modules)), target]
+        variables = (one for scope in scopes for one in getattr(scope, "__dict__", {}).values())
+        self.generators = [one for one in variables if type(one) in GENERATORS]
+        return target, [Path(file_of(module)), *self._own_files()]
 
-    def find_generators(self, target: Any) -> None:
-        """Look in its modules and, for a function, among the variables that it can see."""
-        variables = [getattr(self.modules[name], "__dict__", {}) for name in sorted(self.modules)]
-        if inspect.isfunction(target):
-            with suppress(ValueError):  # a variable of its closure has no value yet
-                variables += target.__globals__, dict(inspect.getclosurevars(target).nonlocals)
-        self._generators = {
-            zlib.crc32(name.encode()): value
-            for scope in variables
-            for name, value in scope.items()
-            # A notebook's `_` and `_7` are other names for what a cell has shown.
-            if type(value) in _GENERATORS and name.strip("_0123456789")
-        }
+    def _own_files(self) -> Iterator[Path]:
+        """Those of its modules that are in its own package, or in a folder that it imports from."""
+        folders = [Path(one).resolve() for one in self._paths]
+        for name in sorted(self.modules):
+            file, package = Path(file_of(self.modules[name])).resolve(), package_of(name)
+            near = any(file.parent == one or one / package in file.parents for one in folders)
+            if near or package in self._packages:
+                yield file
 
     def seed(self, seed: int) -> None:
         """Seed every source of random numbers that outlasts a call; `seed` is below 2³²."""
         np.random.seed(seed)  # noqa: NPY002
         random.seed(seed)
-        for name, generator in self._generators.items():
-            _seed(generator, seed ^ name)
-
-    def files(self) -> list[Path]:
-        """Those of its modules that are in its own package, or in a folder that it imports from."""
-        folders, files = [Path(one).resolve() for one in self._paths], []
-        for name in sorted(self.modules):
-            file, package = Path(file_of(self.modules[name])).resolve(), package_of(name)
-            near = any(file.parent == one or one / package in file.parents for one in folders)
-            if near or package in self._packages:
-                files.append(file)
-        return files
+        for number, generator in enumerate(self.generators, start=1):
+            own = (seed + number * _APART) % 2**32
+            if isinstance(generator, np.random.Generator):
+                generator.bit_generator.state = type(generator.bit_generator)(own).state
+            else:
+                generator.seed(own)
 
     @contextmanager
     def entered(self) -> Iterator[None]:
         """Afterwards the caller has its own modules, path and random states again."""
         with _turn, ExitStack() as stack:
-            for generator in (np.random, random, *self._generators.values()):
+            for generator in (np.random, random, *self.generators):
                 _restore_later(generator, stack)
             callers, path = self._take_modules(), sys.path.copy()
             sys.modules.update(self.modules)

@@ -1,5 +1,6 @@
 """What a plug-in may be, and what it is given."""
 
+import re
 import subprocess
 import sys
 import threading
@@ -58,6 +59,48 @@ def test_a_function_of_a_script_runs_on_workers_and_its_work_is_reused(project, 
     done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True, check=True)
     assert done.stderr.count("Reusing earlier work") == 1
     assert 0.3 < project.table().type1[0] < 0.7
+
+
+def test_a_function_of_a_script_behaves_alike_on_workers(project, two_cpus):
+    project.write(
+        "script.py",
+        """
+        import functools, numpy as np, sparsesim
+        from numpy.random import normal
+        @functools.cache
+        def weight():
+            return 3
+        class Jitter:
+            def __init__(self):
+                self.own = np.random.default_rng()
+            def __call__(self, train, z):
+                return weight() * self.own.normal() + normal() - np.random.normal()
+        def typo(train, z):
+            return scoer
+        config = {"grid": {"d": 9, "k": 1, "x1": 1}, "classifiers": [Jitter(), typo]}
+        for jobs in (1, 2):
+            sparsesim.run(config, output=f"{jobs}.csv", jobs=jobs, replicates=400)
+        """,
+    )
+    subprocess.run([sys.executable, "script.py"], capture_output=True, check=True)
+    assert Path("1.csv").read_text() == Path("2.csv").read_text()
+    assert abs(project.table("2.csv").type1[0] - 0.5) < 4 * 0.5 / 400**0.5
+    assert "(script.py, line 13)" in project.table("2.csv").note[1]
+
+
+def test_a_failed_prediction_saves_the_training_set_too(project, capsys):
+    class Broken:
+        def fit(self, X, y):
+            return self
+
+        def predict(self, X):
+            return self.weights
+
+    grid = {"d": 9, "n": 4, "k": 1, "effect_size": 1}
+    with pytest.warns(UserWarning, match="in replicate 1 under H0 and H1"):
+        sparsesim.run({"study": "two_sample", "grid": grid, "classifiers": Broken}, jobs=1)
+    saved = np.load(re.search(r"numpy.load\('(.*)'\)", capsys.readouterr().err)[1])
+    assert (saved["X"].shape, saved["y"].sum(), saved["X_test"].shape[1]) == ((8, 9), 4, 9)
 
 
 def test_a_function_that_cannot_be_sent_is_refused(project):

@@ -97,6 +97,12 @@ def test_unchanged_work_is_reused_after_a_small_replay_and_the_run_says_so(readi
     assert Path("o.csv").read_bytes() == first
 
 
+def test_python_says_so_too(reading, capsys):
+    for _ in range(2):
+        sparsesim.run("c.yaml", output="o.csv", jobs=1)
+    assert capsys.readouterr().err.count("Reusing earlier work for 2 rows") == 1
+
+
 def test_a_change_that_moves_no_decision_is_seen_and_rounding_is_not(reading):
     reading.run()
     reading.write("shift.txt", "1e-9")
@@ -107,7 +113,7 @@ def test_a_change_that_moves_no_decision_is_seen_and_rounding_is_not(reading):
 
 
 def test_a_change_to_one_call_in_a_hundred_is_seen(project, monkeypatch):
-    monkeypatch.setattr("sparsesim.runner.replay._SECONDS", 1e3)
+    monkeypatch.setattr("sparsesim.runner.plugins.replay._SECONDS", 1e3)
     project.rules("def f(train, z):\n return float(open('x').read()) if z[0] < -2.33 else z[1]")
     project.config("f", replicates=4000)
     project.write("x", "1")
@@ -119,7 +125,7 @@ def test_a_change_to_one_call_in_a_hundred_is_seen(project, monkeypatch):
 def test_a_slow_plugin_replays_two_replicates_a_row(reading, monkeypatch):
     reading.run()
     calls()
-    monkeypatch.setattr("sparsesim.runner.replay._SECONDS", 1e-9)
+    monkeypatch.setattr("sparsesim.runner.plugins.replay._SECONDS", 1e-9)
     reading.run()
     assert calls() == 2 * 2 * 2
 
