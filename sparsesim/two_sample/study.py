@@ -1,6 +1,5 @@
 """The two-sample study as the runner sees it."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -27,7 +26,7 @@ def rows(cell: Cell, classifiers: Sequence[Classifier], settings: Settings) -> S
 def flag_defaults(flagged: Mapping[str, Any], goal: Goal | None) -> dict[str, Any]:
     """`sweep` draws learning curves for a typical expression study. `solve` assumes nothing."""
     if goal is not None:
-        return {"grid": {}, "replicates": max(_REPLICATES, math.ceil(40 / goal.risk))}
+        return {"grid": {}}
     grid: dict[str, Any] = {"d": 20_000, "k": 50, "effect_size": 0.8}
     if not any(key in flagged for key in SIZES):
         grid["n"] = [5, 10, 15, 20, 25, 30, 40, 50, 60, 80, 100]

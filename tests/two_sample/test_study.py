@@ -134,6 +134,11 @@ def test_solve_for_the_oracles_effect_size(run):
     assert row["effect_size"] == pytest.approx(exact, rel=1e-3)
 
 
+def test_solve_takes_enough_replicates_for_a_small_target(run):
+    row = run(EXAMPLE, ["oracle"], solve={"for": "n", "target_risk": 0.004}).iloc[0]
+    assert (row["replicates"], row["n"]) == (10_000, 0)
+
+
 def test_solve_says_when_no_sample_size_is_enough(run):
     row = run(EXAMPLE | {"k": 4, "effect_size": 1}, ["hct"], solve={"for": "n"}).iloc[0]
     assert (row["crossing"], row["oracle_reaches"]) == ("none", False)
