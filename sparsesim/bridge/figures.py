@@ -44,19 +44,11 @@ def _listing(table: Table, metric: str | None) -> Listing:
         ],
         "": [listings.NOTED.strip() * bool(note) for note in table.text("note")],
     }
-    stubs = listings.stubs(table, table.varying)
-    columns = stubs | {name: column for name, column in columns.items() if any(column)}
     what = "Asymptotic mean squared error (AMSE) with its gain over OLS"
     if simulated.any():
         what += ", and the simulated MSE ± its Monte Carlo error (95%)"
-    return Listing(
-        caption=listings.caption(table, f"{what}."),
-        header=list(columns),
-        columns=list(columns.values()),
-        stubs=len(stubs),
-        notes=listings.row_notes(table, "amse"),
-        best="the q with the least AMSE." if "q" in table.varying else "",
-    )
+    best = "the q with the least AMSE." if "q" in table.varying else ""
+    return listings.by_row(table, f"{what}.", columns, "amse", best)
 
 
 def _best_q(table: Table) -> Mask:

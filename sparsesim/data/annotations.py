@@ -29,7 +29,7 @@ def find_label(sheet: Sheet, layout: Layout, joined: list[Column], own: list[Col
     twofold = [column for column in joined + own if len(set(canonical(column.cells))) == 2]
     if len(found) > 1 and sheet.declared:
         found = [column for column in found if column in twofold] or found
-    if len(found) == 1:
+    if found and all(column.cells == found[0].cells for column in found):
         return found[0]
     if not found and sheet.transposed and not layout.labels and own[0] in twofold:
         return own[0]  # each sample's class stands as its name

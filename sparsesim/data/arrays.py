@@ -20,7 +20,6 @@ def from_arrays(X: Any, y: Any, group: Any, layout: Layout) -> Dataset:
     frame = _frame(X).T.infer_objects() if layout.transpose else _frame(X)
     sheet = _sheet(frame)
     refuse_too_many(sheet)
-    # Row numbers may start again in each class, as after `concat`; the samples' names may not.
     title = frame.index.name or ("index" if frame.index.dtype.kind in "iu" else "sample")
     joined = [Column(str(title), "the index", list(map(str, frame.index)))]
     if y is not None and not np.isscalar(y):

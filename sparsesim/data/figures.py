@@ -2,7 +2,7 @@
 
 import math
 
-from sparsesim.report import labels, listings
+from sparsesim.report import listings
 from sparsesim.report.comparisons import Equal
 from sparsesim.report.markup import Listing
 from sparsesim.report.metrics import choose_metric, metrics_of
@@ -22,17 +22,8 @@ def _listing(table: Table, metric: str | None) -> Listing:
             "" if math.isnan(value) else metrics[name].entry(value, low, high)
             for value, low, high in table.interval(name).T.tolist()
         ]
-    stubs = {"classifier": [labels.printable(label) for label in table.text("classifier")]}
-    stubs |= listings.stubs(table, table.varying)
-    columns = stubs | {name: column for name, column in columns.items() if any(column)}
     bracketed = ", with 95% intervals in brackets" if "error_rate_low" in table else ""
-    return Listing(
-        caption=listings.caption(table, f"Cross-validated results{bracketed}."),
-        header=list(columns),
-        columns=list(columns.values()),
-        stubs=len(stubs),
-        notes=listings.row_notes(table, "error_rate"),
-    )
+    return listings.by_row(table, f"Cross-validated results{bracketed}.", columns, "error_rate")
 
 
 # The data are fixed and the splits are seeded, so a rerun has no Monte Carlo error to allow for.

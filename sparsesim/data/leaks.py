@@ -3,6 +3,7 @@
 import math
 import re
 from collections import defaultdict
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,9 @@ def refuse_repeats(column: Column, second: NDArray[np.bool_], subjects: Indices)
     """
     if column.name.startswith("!Sample_characteristics") and ":" in column.cells[0]:
         return  # GEO's `tag: value` cells are judged under their tags
+    steps = sum(a.isdecimal() and b == str(int(a[-9:]) + 1) for a, b in pairwise(column.cells))
+    if column.name in ("", "index") and 2 * steps > len(column.cells):
+        return  # row numbers that start again, where tables were stacked
     members = defaultdict(list)
     for sample, cell in enumerate(canonical(column.cells)):
         if not MISSING.fullmatch(cell):

@@ -59,7 +59,7 @@ def left_out(reasons: dict[str, str]) -> list[str]:
 def without_gaps(sheet: Sheet, features: list[int], drop: bool) -> list[int]:
     """The features that have every value. Gaps are refused unless `drop`; bad numbers always."""
     gaps = np.isnan(sheet.values)
-    has_gaps = gaps.any(axis=0)
+    has_gaps = np.asarray(gaps.any(axis=0))
     if not (gappy := [column for column in features if has_gaps[column]]):
         return features
     text = np.array([column.cells for column in sheet.columns(gappy)], dtype=object)

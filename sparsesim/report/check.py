@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sparsesim.errors import InputError
 from sparsesim.fields import counted
-from sparsesim.report.comparisons import Comparison, Equal
+from sparsesim.report.comparisons import Comparison, Equal, means
 from sparsesim.report.labels import printable
 from sparsesim.report.matching import pair_rows
 from sparsesim.report.metrics import metrics_of
@@ -87,6 +87,8 @@ def _failures(table: Table, rows: NDArray[np.intp], expected: NDArray[np.intp]) 
     else:
         counts = [np.isnan(table.numbers(f"errors{h}", required=False)) for h in (0, 1)]
         failed = np.isnan(table.numbers(next(iter(metrics_of(table))))) | (counts[0] != counts[1])
+        for name in (name for name, metric in metrics_of(table).items() if metric.test is means):
+            failed |= np.isnan(table.numbers(name)) & (table.numbers("replicates") > 0)
     notes = table.text("note")[rows][failed[rows]]
     reasons = [f"no result in {table.name}: {note}" for note in notes]
     return dict(zip(expected[failed[rows]].tolist(), reasons, strict=True))

@@ -30,5 +30,7 @@ def rate(value: float, low: float, high: float) -> str:
 
 def with_limits(value: float, low: float, high: float) -> str:
     """For an interval that may be far from symmetric; `?` is a limit that was not found."""
+    if value == high == 0:
+        return "0"
     ends = [labels.number(end) if math.isfinite(end) else "?" for end in (low, high)]
     return f"{labels.number(value)} ({ends[0]} to {ends[1]})"

@@ -1,11 +1,12 @@
 """The parts of a summary that any study's layout needs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from sparsesim.report import labels
+from sparsesim.report.markup import Listing
 from sparsesim.report.table import Floats, Table
 
 NOTED = " ‡"
@@ -23,7 +24,7 @@ def stubs(table: Table, keys: Sequence[str]) -> dict[str, list[str]]:
     for key in keys:
         column = table.asked[key].tolist()
         shown = {value: labels.value(value) for value in set(column)}
-        if len(set(shown.values())) < len(shown):
+        if key == "classifier" or len(set(shown.values())) < len(shown):
             shown = {value: labels.printable(value) for value in shown}
         columns[labels.name_of(table, key)] = [shown[value] for value in column]
     return columns
@@ -39,6 +40,22 @@ def caption(table: Table, what: str) -> list[str]:
             f"at most {span} replicates a point" if table.unknown else f"{span} replicates"
         )
     return [what, f"{', '.join(settings)}."] if settings else [what]
+
+
+def by_row(
+    table: Table, what: str, columns: Mapping[str, Sequence[str]], metric: str, best: str = ""
+) -> Listing:
+    """A line for each row: what it was asked for, then those `columns` that hold anything."""
+    names = stubs(table, ["classifier"] * ("classifier" in table.asked) + table.varying)
+    shown = {**names, **{name: column for name, column in columns.items() if any(column)}}
+    return Listing(
+        caption=caption(table, what),
+        header=list(shown),
+        columns=list(shown.values()),
+        stubs=len(names),
+        notes=row_notes(table, metric),
+        best=best,
+    )
 
 
 def row_notes(table: Table, metric: str) -> list[str]:

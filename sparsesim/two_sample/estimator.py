@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,14 @@ from sparsesim.data.estimator import TwoClassEstimator
 from sparsesim.data.moments import Moments, training_set
 from sparsesim.errors import InputError
 from sparsesim.experiment.protocol import Classifier
-from sparsesim.fields import suggest
+from sparsesim.fields import Spec, suggest
 from sparsesim.noise import Array
 from sparsesim.two_sample.training import LinearRule, Training, TrainingSet, train
 from sparsesim.twoclass.plugins import Guard, PluginError, load
 from sparsesim.weights import RULES, ZScores
 from sparsesim.weights.own import SCORES, own_weights
+
+_Options = TypeVar("_Options", bound=Spec)
 
 
 class LinearEstimator(TwoClassEstimator):
@@ -65,18 +67,11 @@ class WeightedClassifier(LinearEstimator):
         prior: float = 0.5,
     ) -> None:
         self.rule, self.q, self.keep, self.cut = rule, q, keep, cut
-        self.centre, self.calibrate, self.threshold, self.prior = (
-            centre,
-            calibrate,
-            threshold,
-            prior,
-        )
+        self.centre, self.calibrate = centre, calibrate
+        self.threshold, self.prior = threshold, prior
 
     def _train(self, data: TrainingSet) -> LinearRule:
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        options = build(
-            Training, {key: given[key] for key in Training.model_fields if key in given}
-        )
+        options = self._options(Training)
         if not 0 < self.prior < 1:
             raise InputError(f"prior must lie between 0 and 1, not {self.prior!r}")
         if callable(self.rule):
@@ -88,7 +83,9 @@ class WeightedClassifier(LinearEstimator):
                 raise InputError(str(error)) from error.__cause__
         if (name := match(str(self.rule), RULES)) is None:
             raise InputError(f"unknown rule {self.rule!r}; {suggest(str(self.rule), RULES)}")
-        rule = build(
-            RULES[name], {key: given[key] for key in RULES[name].model_fields if key in given}
-        )
-        return train(data, rule.weights, options, self.prior)
+        return train(data, self._options(RULES[name]).weights, options, self.prior)
+
+    def _options(self, kind: type[_Options]) -> _Options:
+        """Those of the parameters that `kind` has."""
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        return build(kind, {key: given[key] for key in kind.model_fields if key in given})

@@ -66,6 +66,11 @@ def test_a_frames_ids_need_group_too():
         assert evaluate(frame, group="sample", classifiers="centroid").folds[0] == 16
 
 
+def test_the_row_numbers_of_stacked_frames_are_no_ids():
+    cohorts = [REPEATS[start::6].reset_index(drop=True) for start in (0, 3)]
+    assert evaluate(pd.concat(cohorts), classifiers="centroid").folds[0] == 16
+
+
 @pytest.mark.parametrize("name", ["bcr_patient_barcode", "subject (anonymised)", ""])
 def test_a_subject_with_a_sample_in_each_class(cli, name):
     frame = REPEATS[::3].copy()

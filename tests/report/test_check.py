@@ -135,7 +135,7 @@ NO_CROSSING = {"crossing": "none", "x1": None, "x1_low": None, "x1_high": None}
         ("bridge", change_at(2, gain=lambda v: v * 1.05), "q=2: gain"),
         ("bridge", change_at(0, mse=lambda v: v * 1.5), "q=1: mse"),
         ("bridge", change_at(0, amse=None, note="no convergence"), "failed: .* no convergence"),
-        ("bridge", change_at(0, mse=None), "q=1: mse .* -> empty"),
+        ("bridge", change_at(0, mse=None, note="stuck"), "failed: .* q=1: .* stuck"),
     ],
 )
 def test_a_fault_is_named(name, change, line, cli, table, edited):

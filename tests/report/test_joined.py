@@ -37,11 +37,11 @@ def test_namesakes_get_a_column_and_a_curve_each(other, labels, x1, run):
     assert drawn == pytest.approx(list(rows["bayes_risk"]))
 
 
-@pytest.mark.parametrize(("other", "key"), [(OTHERS[0][0], "options"), (OTHERS[1][0], "rule")])
-def test_check_pairs_a_row_only_with_the_same_rule_and_options(other, key, run, tmp_path):
+@pytest.mark.parametrize(("other", "fault"), [(OTHERS[0][0], "missing"), (OTHERS[1][0], "moved")])
+def test_check_pairs_rows_by_label_and_options_and_namesakes_by_rule(other, fault, run, tmp_path):
     verdict = check(run(FIRST), run(other))
-    assert verdict.headline.endswith("2 missing")
-    assert any(f"differ in {key}" in line for line in verdict.details)
+    assert verdict.headline.endswith(f"2 {fault}")
+    assert any("differ in options" in line for line in verdict.details) == (fault == "missing")
     joined(run(FIRST), run(other)).to_csv(tmp_path / "both.csv")
     joined(run(other), run(FIRST)).to_csv(tmp_path / "turned.csv")
     assert check(tmp_path / "both.csv", tmp_path / "turned.csv", exact=True).passed

@@ -172,6 +172,14 @@ def test_a_row_is_on_the_scale_or_in_the_strip_but_never_both(table):
         assert on_scale == {2.0: 1, 9.0: 0}.get(x1, on_scale)
 
 
+def test_a_rule_at_the_target_from_the_start_is_marked_at_the_bottom(table):
+    rows = pd.read_csv(table("solve_m"))
+    rows.loc[3, ["crossing", "m", "m_low", "m_high"]] = "below", np.nan, np.nan, np.nan
+    axes = plot(rows).axes[0]
+    [mark] = [line for line in axes.lines if line.get_marker() == "v"]
+    assert mark.get_transform().transform(mark.get_xydata())[0, 1] == pytest.approx(axes.bbox.y0)
+
+
 def test_a_target_out_of_reach_has_a_mark_of_its_own(table):
     figure = plot(table("solve_m", grid={"d": 20000, "k": 50, "effect_size": [0.1, 0.8]}))
     assert sorted(strip_marks(figure.axes[0])) == ["o", "o", "x"]

@@ -42,4 +42,12 @@ def test_the_answer_is_given_as_a_sentence(table):
     for source in (table("plan"), pd.read_csv(table("plan"))):
         text = " ".join(summarise(source).split())
         assert f"hct needs {n:.0f} samples in each group ({2 * n:.0f} in all)" in text
-    assert r"at most 10\%" in summarise(table("plan"), "latex")
+    assert r"down to 10\%" in summarise(table("plan"), "latex")
+
+
+def test_the_oracle_needs_no_samples_and_stays_off_their_axis(table):
+    rows = pd.read_csv(table("plan"))
+    assert summarise(rows).split("---\n")[1].split()[:2] == ["0", f"{rows.n[1]:.0f}"]
+    rows = pd.concat([rows, rows.assign(k=5, **rows[["n", "n_low", "n_high"]] * 100)])
+    ticks = [tick.get_text() for tick in plot(rows).axes[0].get_yticklabels()]
+    assert ticks == ["100", "1000"]

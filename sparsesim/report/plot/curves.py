@@ -16,7 +16,7 @@ from sparsesim.report.metrics import RATES, estimates, meaning, metrics_of
 from sparsesim.report.plot.layout import Panel
 from sparsesim.report.plot.scale import Scale
 from sparsesim.report.plot.sheet import LIMITS, Sheet, refuse_crowded
-from sparsesim.report.plot.strip import Curve, draw_strips
+from sparsesim.report.plot.strip import Curve, draw_marks
 from sparsesim.report.plot.style import BOUNDARIES, FLOOR, Palette
 from sparsesim.report.presentation import Boundary
 from sparsesim.report.table import Floats, Table
@@ -67,7 +67,7 @@ def figure(table: Table, panels: Sequence[Panel], metric: str) -> Figure:
     notes = [meaning(table, metric) + bands]
     if failed := (np.isnan(table.numbers(metric)) & (table.text("crossing") == "")).sum():
         notes.append(f"No result in {failed} of {len(table)} rows")
-    return sheet.finish({**legend, **guides, **draw_strips(sheet, drawn)}, notes)
+    return sheet.finish({**legend, **guides, **draw_marks(sheet, drawn)}, notes)
 
 
 def _metric_scale(table: Table, metric: str, boundaries: Sequence[Boundary]) -> Scale:

@@ -58,6 +58,9 @@ draw = plot
 
 def by_classifier(table: Table, view: View) -> Figure:
     """Heat maps or curves, for any table with a row per cell and classifier."""
+    if table.unknown in table.presentation.sizes:
+        untrained = table.numbers(table.unknown) == 0  # as an oracle is; no log scale has a 0
+        table = table.take(~untrained | untrained.all())
     labels = table.text("classifier")
     drawn = {label: legible(label) for label in set(labels)}
     table = replace(table, rows=table.rows.assign(classifier=[drawn[label] for label in labels]))

@@ -99,20 +99,14 @@ class Sheet:
         )  # fmt: skip
         top = caption.get_window_extent().y1 / figure.dpi
         if legend:
-            box = self._legend(legend, top, lines=1)
-            needed = math.ceil(box.get_window_extent().width / figure.dpi / width)
-            for count in range(needed, len(legend) + 1):
-                box.remove()
-                box = self._legend(legend, top, count)
-                if box.get_window_extent().width / figure.dpi < width:
-                    break
-            top = box.get_window_extent().y1 / figure.dpi
+            top = self._legend(legend, top).get_window_extent().y1 / figure.dpi
         figure.set_size_inches(width, height + top)
         above = top / (height + top)
         ConstrainedLayoutEngine(rect=(0, above, 1, 1 - above), w_pad=0.06).execute(figure)
         return figure
 
-    def _legend(self, entries: Mapping[str, Artist], bottom: float, lines: int) -> Legend:
+    def _legend(self, entries: Mapping[str, Artist], bottom: float, lines: int = 1) -> Legend:
+        """In as few lines as fit the figure's width."""
         box = self.figure.legend(
             list(entries.values()),
             [" "] * len(entries),  # matplotlib would drop a label that starts with _
@@ -125,7 +119,11 @@ class Sheet:
         )
         for text, label in zip(box.get_texts(), entries, strict=True):
             text.set_text(textwrap.fill(label, 60, max_lines=3))
-        return box
+        excess = box.get_window_extent().width / self.figure.bbox.width
+        if excess < 1 or lines >= len(entries):
+            return box
+        box.remove()
+        return self._legend(entries, bottom, max(lines + 1, int(lines * excess)))
 
 
 def _columns(panels: int, sizes: Sequence[int]) -> int:
