@@ -88,8 +88,8 @@ class TestScore:
         u = 0.5 * (np.arange(d) < 30)
         mean, z = u + rng.standard_normal(d) / math.sqrt(m), u + rng.standard_normal(d)
         score = default_score(d, m)
-        sums = score.sums(score.histogram(mean[None] * math.sqrt(m), z[None]))
-        assert score.log_ratio(*sums)[0] == pytest.approx(
+        sums = score.sums_of_arrays(mean[None] * math.sqrt(m), z[None])
+        assert score.log_ratio(sums)[0] == pytest.approx(
             brute_force(score.prior, m, mean, z), abs=2e-3
         )
 

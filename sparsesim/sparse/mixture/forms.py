@@ -9,8 +9,7 @@ from scipy.special import expit
 from sparsesim.noise import Array
 from sparsesim.sparse.mixture.prior import Prior, default_prior
 from sparsesim.sparse.mixture.quadrature import normal_density
-from sparsesim.sparse.mixture.score import Channel, Histogram, Score
-from sparsesim.sparse.mixture.spline import total
+from sparsesim.sparse.mixture.score import Score, Term
 from sparsesim.sparse.model import pooling
 
 _LARGEST_POOLED_M = 1e7  # D_g is about A_g/m, and must stay well above A_g's error
@@ -18,37 +17,34 @@ _RELATIVE_ERROR = 1e-11  # a bound on that error, where D_g is far smaller than 
 
 
 class _Pooled(Score):
-    """D_g as it is defined, from histograms of SY and of SZ.
+    """D_g as it is defined. The second sum is Σ f(SZ).
 
     Under H0 an overwhelming signal at huge d can give A_g = 1e50 with D_g = −1000. The difference
     is then lost, but it is surely negative, so the bound on its error is taken from it.
     """
 
-    noise_masses = (1.0, 1.0)
-
     def __init__(self, d: float, m: float, prior: Prior) -> None:
         super().__init__(d, m, prior)
-        self._pooled, self._pooled_mean = self._log_likelihoods(self._a * math.sqrt(m + 1))
+        self._pooled, pooled_mean = self._log_likelihoods(self._a * math.sqrt(m + 1))
+        self.units = np.full((2, 1, 1), self._unit)
+        self.noise_sums = np.array([self._training_mean, pooled_mean])[..., None] / self.units
 
-    def _channels(self, sy: Array, z: Array, z_excess_variance: Array | float) -> list[Channel]:
+    def _terms(self, sy: Array, z: Array, z_excess_variance: Array | float) -> list[Term]:
         rho, tau = pooling(self.m)
-        return [Channel(sy), Channel(rho * sy + tau * z)]
+        return [Term(0, self._training, sy), Term(1, self._pooled, rho * sy + tau * z)]
 
-    def sums(self, histogram: Histogram) -> tuple[Array, Array]:
-        (sy, sz), share = histogram
-        training = self._scaled_total(self._training, self._training_mean, sy, share)
-        pooled = self._scaled_total(self._pooled, self._pooled_mean, sz, share)
-        return training, (pooled - training - _RELATIVE_ERROR * np.abs(training)) * self._unit
+    def _log_ratios(self, sums: Array) -> Array:
+        training, pooled = sums
+        difference: Array = (pooled - training - _RELATIVE_ERROR * np.abs(training)) * self._unit
+        return difference
 
 
 class _Expanded(Score):
-    """D_g for large m, from histograms of SY with masses 1, Z and Z² − 1.
+    """For large m. The second sum is D_g itself.
 
     With w the posterior chance of a signal given SY, a coordinate adds log(1 − w + w·e^(aZ − a²/2))
     to D_g. Either a is tiny or w is 0 or 1, so that is −a²w²/2 + a·w·Z + a²·w(1 − w)(Z² − 1)/2.
     """
-
-    noise_masses = (1.0, 0.0, 0.0)
 
     def __init__(self, d: float, m: float, prior: Prior) -> None:
         super().__init__(d, m, prior)
@@ -56,24 +52,25 @@ class _Expanded(Score):
         w = expit(self._log_odds(mu))
         aw, a_rest = self._a * w, self._a * (1 - w)
         rate = mu * (1 - w)  # the slope of log w
-        self._test = (
-            self._table(-(aw**2) / 2, -(aw**2) * rate),
-            self._table(aw, aw * rate),
-            self._table(aw * a_rest / 2, aw * (a_rest - aw) * rate / 2),
-        )
+        self._constant = self._table(-(aw**2) / 2, -(aw**2) * rate)
+        self._linear = self._table(aw, aw * rate)
+        self._quadratic = self._table(aw * a_rest / 2, aw * (a_rest - aw) * rate / 2)
         root_counts = np.sqrt(normal_density(self.knots.even, d) * self.knots.step)
-        self._test_mean = -((aw[:, self.knots.even_knots] * root_counts) ** 2).sum(axis=1) / 2
+        test_mean = -((aw[:, self.knots.even_knots] * root_counts) ** 2).sum(axis=1) / 2
+        self.units = np.reshape([self._unit, 1.0], (2, 1, 1))
+        self.noise_sums = np.array([self._training_mean, test_mean])[..., None] / self.units
 
-    def _channels(self, sy: Array, z: Array, z_excess_variance: Array | float) -> list[Channel]:
-        return [Channel(sy), Channel(sy, z), Channel(sy, z**2 + z_excess_variance)]
+    def _terms(self, sy: Array, z: Array, z_excess_variance: Array | float) -> list[Term]:
+        return [
+            Term(0, self._training, sy),
+            Term(1, self._constant, sy),
+            Term(1, self._linear, sy, mass=z),
+            Term(1, self._quadratic, sy, mass=z**2 + z_excess_variance),
+        ]
 
-    def sums(self, histogram: Histogram) -> tuple[Array, Array]:
-        excess, share = histogram
-        training = self._scaled_total(self._training, self._training_mean, excess[0], share)
-        test = np.outer(self._test_mean, share)
-        for table, weights in zip(self._test, excess, strict=True):
-            test += total(table, weights)
-        return training, test
+    def _log_ratios(self, sums: Array) -> Array:
+        test: Array = sums[1]
+        return test
 
 
 def score_for(d: float, m: float, prior: Prior) -> Score:

@@ -12,11 +12,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from sparsesim.noise import LARGEST_COUNT, Array, binomial
 from sparsesim.sparse.mixture.quadrature import gauss_rule, normal_below, normal_density, panels
+from sparsesim.sparse.mixture.spline import Indices
 from sparsesim.sparse.model import pooling
 
 MOST_DRAWN_WHOLE = 100
@@ -24,24 +24,23 @@ MOST_DRAWN_WHOLE = 100
 _EXTREMES = 24.0  # the mean number with X above the level
 
 
-class Points(NamedTuple):
-    """`counts` pairs at each (x, z), in the given replicates. The fields broadcast together."""
+class Pairs(NamedTuple):
+    """Pairs that are drawn one by one, each with the replicate that it belongs to."""
 
     x: Array
     z: Array
-    counts: Array | float
-    replicates: NDArray[np.intp]
+    replicates: Indices
 
 
-def whole(rng: np.random.Generator, sizes: Array) -> Points:
+def whole(rng: np.random.Generator, sizes: Array) -> Pairs:
     """Every pair of a population that has `sizes` members, by replicate."""
     replicates = np.repeat(np.arange(len(sizes)), np.rint(sizes).astype(np.intp))
     x, z = rng.standard_normal((2, len(replicates)))
-    return Points(x=x, z=z, counts=1.0, replicates=replicates)
+    return Pairs(x=x, z=z, replicates=replicates)
 
 
 class Population:
-    """A sum over it is the sum over `draw`'s points, plus n means, less the extremes' mean."""
+    """A sum over it is the sum over what `draw` gives, plus n means, less the extremes' mean."""
 
     def __init__(self, n: float, m: float) -> None:
         self.n = n
@@ -50,11 +49,15 @@ class Population:
         self._level = level = -float(ndtri(_EXTREMES / n))
 
         x, widths = panels(self._bulk_edges(m))
-        z, chances = normal_below(self._mirror_slope * x, 4 if tau * level > 0.3 else 3)
-        counts = (normal_density(x, n) * widths)[:, None] * chances
-        x, z = np.repeat(x, z.shape[1]), z.ravel()
-        self._x, self._z = np.hstack([(x, z), self._reflect(x, z)])[..., None]
-        self._counts = np.tile(counts.ravel(), 2)[:, None]
+        counts = normal_density(x, n) * widths
+        # So far from the mirror, no function of X′ is correlated with one of X, and Z can be 0.
+        far = self._mirror_slope * x > 5.5
+        z, chances = normal_below(self._mirror_slope * x[~far], 4 if tau * level > 0.3 else 3)
+        counts = np.append(counts[~far, None] * chances, counts[far])
+        x, z = np.append(np.repeat(x[~far], z.shape[1]), x[far]), np.append(z, 0 * x[far])
+        self.bulk_x, self.bulk_z = np.hstack([(x, z), self._reflect(x, z)])
+        """The nodes of the bulk."""
+        self._counts = np.tile(counts, 2)[:, None]
 
         self.extreme_x, self.extreme_counts = self._extremes_law()
         """A quadrature rule for X among the extremes. It serves X′ too."""
@@ -89,8 +92,11 @@ class Population:
         counts = np.append(normal_density(above, self.n) * widths, tau * below_counts)
         return np.append(above, level - tau * gaps), counts
 
-    def draw(self, rng: np.random.Generator, surplus: Array) -> tuple[Points, Points]:
-        """The extremes, and the bulk's deviations. Each replicate has n + `surplus` pairs."""
+    def draw(self, rng: np.random.Generator, surplus: Array) -> tuple[Pairs, Array]:
+        """The extremes, and the bulk's counts less their means (nodes × replicates).
+
+        Each replicate has n + `surplus` pairs.
+        """
         size, chance = len(surplus), _EXTREMES / self.n
         if self.n > LARGEST_COUNT:
             tries = rng.poisson(2 * _EXTREMES, size)
@@ -105,9 +111,7 @@ class Population:
         bulk_surplus = surplus - (
             np.bincount(replicates, minlength=size) - self.extreme_counts.sum()
         )
-        deviations = np.sqrt(self._counts) * rng.standard_normal((len(self._counts), size))
+        deviations = rng.standard_normal((len(self._counts), size))
+        deviations *= np.sqrt(self._counts)
         deviations += self._counts / self._counts.sum() * (bulk_surplus - deviations.sum(axis=0))
-        return (
-            Points(x=x, z=z, counts=1.0, replicates=replicates),
-            Points(x=self._x, z=self._z, counts=deviations, replicates=np.arange(size)),
-        )
+        return Pairs(x=x, z=z, replicates=replicates), deviations

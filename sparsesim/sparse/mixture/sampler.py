@@ -1,7 +1,7 @@
 """Draws of the mixture rule's score under both hypotheses, without drawing d coordinates.
 
 The coordinates off the support and those on it are two populations of the same noise, shifted by
-different means. Each adds its mean to the histogram by quadrature, and its fluctuation as points.
+different means. Each adds its extremes, its bulk's fluctuation, and its bulk's mean by quadrature.
 """
 
 import math
@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsesim.noise import Array, steady
-from sparsesim.sparse.mixture.population import MOST_DRAWN_WHOLE, Points, Population, whole
+from sparsesim.sparse.mixture.population import MOST_DRAWN_WHOLE, Pairs, Population, whole
 from sparsesim.sparse.mixture.quadrature import normal_density
-from sparsesim.sparse.mixture.score import Histogram, Score
-from sparsesim.sparse.model import Model
+from sparsesim.sparse.mixture.score import Score
+from sparsesim.sparse.model import Model, top_level
 
-_BATCH = 125
+_BATCH = 500
+_STEADY = 0.01  # σ̂ is steady if its range moves no component's exponent μs by more than this
 _LARGEST_A = 1e100  # a stronger signal gives the same decisions
 _NODES = np.linspace(-6.0, 6.0, 25)[:, None]
 _NODE_CHANCES = normal_density(_NODES) / normal_density(_NODES).sum()
@@ -24,10 +25,11 @@ _population = lru_cache(maxsize=16)(Population)
 
 
 class _Noise(NamedTuple):
-    """One population's noise in a batch. `law` is None if every member is among the points."""
+    """One population's noise in a batch. It has no `law` and no bulk if it is drawn whole."""
 
-    points: tuple[Points, ...]
-    law: Population | None
+    singles: Pairs
+    law: Population | None = None
+    deviations: Array = np.empty(0)
 
 
 def draw_scores(score: Score, model: Model, rng: np.random.Generator, surplus: Array) -> Array:
@@ -43,85 +45,93 @@ def _batch(score: Score, model: Model, rng: np.random.Generator, surplus: Array)
     size, a = len(surplus), min(model.a, _LARGEST_A)
     nulls = _draw_noise(rng, model.d - model.k, -surplus, model.m)
     signals = _draw_noise(rng, model.k, surplus, model.m)
-
-    def histogram(noise: _Noise, sy_mean: float, z_mean: float, variance: Array) -> Histogram:
-        return _histogram(score, size, noise, sy_mean, z_mean, variance)
-
     variances = np.zeros((2, 1))  # σ̂² − 1 under each hypothesis
     if not model.sigma_known:
         (_, null_squares), (total, squares) = _z_sums(nulls, size), _z_sums(signals, size)
         noise = (null_squares + squares) / model.d
         shift = a * (2 * total / model.d + a * ((model.k + surplus) / model.d))
         variances = np.maximum([noise, noise + shift], 1e-15 - 1)
-    null_h0 = histogram(nulls, 0.0, 0.0, variances[0])
-    null_h1 = null_h0 if model.sigma_known else histogram(nulls, 0.0, 0.0, variances[1])
+
     mu = a * math.sqrt(model.m)
-    h0 = null_h0.plus(histogram(signals, mu, 0.0, variances[0]))
-    h1 = null_h1.plus(histogram(signals, mu, a, variances[1]))
-    return np.array([score.log_ratio(*score.sums(one)) for one in (h0, h1)])
+    null_h0 = _sums(score, size, nulls, 0.0, 0.0, variances[0])
+    null_h1 = null_h0 if model.sigma_known else _sums(score, size, nulls, 0.0, 0.0, variances[1])
+    h0 = null_h0 + _sums(score, size, signals, mu, 0.0, variances[0])
+    h1 = null_h1 + _sums(score, size, signals, mu, a, variances[1])
+    return np.array([score.log_ratio(h0), score.log_ratio(h1)])
 
 
 def _draw_noise(rng: np.random.Generator, n: float, surplus: Array, m: float) -> _Noise:
     if steady(n) <= MOST_DRAWN_WHOLE:
-        return _Noise(points=(whole(rng, n + surplus),), law=None)
+        return _Noise(singles=whole(rng, n + surplus))
     law = _population(n, m)
-    return _Noise(points=law.draw(rng, surplus), law=law)
+    singles, deviations = law.draw(rng, surplus)
+    return _Noise(singles=singles, law=law, deviations=deviations)
 
 
 def _z_sums(noise: _Noise, size: int) -> Array:
     """ΣZ and Σ(Z² − 1) of the noise: 2 × replicates."""
-    singles, *bulk = noise.points
-    terms = singles.z, singles.z**2 - 1
-    sums = np.array([np.bincount(singles.replicates, one, size) for one in terms], dtype=float)
-    if noise.law is not None:
-        z = bulk[0].z[:, 0]
-        sums += np.array([z, z**2 - 1]) @ bulk[0].counts
-        sums -= [[noise.law.extreme_z_sum], [noise.law.extreme_z_squares]]
+    _, z, replicates = noise.singles
+    sums = np.array([np.bincount(replicates, one, size) for one in (z, z**2 - 1)], dtype=float)
+    if (law := noise.law) is not None:
+        sums += np.array([law.bulk_z, law.bulk_z**2 - 1]) @ noise.deviations
+        sums -= [[law.extreme_z_sum], [law.extreme_z_squares]]
     return sums
 
 
-def _histogram(
+def _sums(
     score: Score, size: int, noise: _Noise, sy_mean: float, z_mean: float, variance: Array
-) -> Histogram:
+) -> Array:
     """Of a population with these means, divided by σ̂. `variance` is σ̂² − 1, for all or for each."""
-    histogram, sigma = score.empty(size), np.sqrt(1 + variance)
-    for x, z, counts, replicates in noise.points:
-        unit = sigma if len(sigma) == 1 else sigma[replicates]
-        score.add(histogram, (sy_mean + x) / unit, (z_mean + z) / unit, counts, replicates)
-    if noise.law is not None:
-        mean = _mean_histogram(score, noise.law, sy_mean, z_mean, variance)
-        histogram.excess[:] += mean.excess
-        histogram.share[:] += mean.share
-    return histogram
+    (x, z, replicates), law, sigma = noise.singles, noise.law, np.sqrt(1 + variance)
+    own = sigma if len(sigma) == 1 else sigma[replicates]
+    sums = score.sums((sy_mean + x) / own, (z_mean + z) / own, 1.0, replicates, size)
+    if law is None:
+        return sums
+
+    sy, z = sy_mean + law.bulk_x, z_mean + law.bulk_z
+    low, high = variance.min(), variance.max()
+    if (high - low) / (1 + low) * top_level(score.d) ** 2 > _STEADY:
+        sy, z = sy[:, None] / sigma, z[:, None] / sigma
+        sums += score.sums(sy, z, noise.deviations, np.arange(size), size)
+        return sums + _bulk_mean(score, law, sy_mean, z_mean, variance)
+
+    # A steady σ̂ leaves the nodes where they are, and the far larger mean is linear in σ̂².
+    sums += score.sums_at(sy / sigma.mean(), z / sigma.mean(), noise.deviations)
+    ends = _bulk_mean(score, law, sy_mean, z_mean, np.unique([low, high]))
+    sums += ends[..., :1]
+    if high > low:
+        sums += np.diff(ends) * ((variance - low) / (high - low))
+    return sums
 
 
-def _mean_histogram(
+def _bulk_mean(
     score: Score, law: Population, sy_mean: float, z_mean: float, variance: Array
-) -> Histogram:
-    """The mean of the bulk: that of the whole population, less that of its extremes.
+) -> Array:
+    """The mean sums of the whole population, less those of its extremes, for each σ̂² − 1.
 
     A normal law that the even knots resolve is integrated on them, as an excess over pure noise.
     Any other is a very strong signal, for which a few nodes of its own are enough.
     """
-    knots, sigma, replicates = score.knots, np.sqrt(1 + variance), np.arange(len(variance))
-    mean = score.empty(len(variance))
-    channels = score.channels(sy_mean / sigma, z_mean / sigma, -variance / (1 + variance))
-    farthest = np.max([channel.position for channel in channels], axis=0)
+    knots, sigma, size = score.knots, np.sqrt(1 + variance), len(variance)
+    terms = score.terms(sy_mean / sigma, z_mean / sigma, -variance / (1 + variance))
+    noise_terms = score.terms(np.zeros(1), np.zeros(1), 0.0)
+    farthest = np.max([term.position for term in terms], axis=0)
     resolved = (farthest + 6.5 / sigma < knots.even[-1]) & (sigma * knots.step < 0.7)
-    mean.share[:] = resolved * (law.n / score.d)
-    s = knots.even[:, None]
-    for index, (centre, mass) in enumerate(channels):
-        weights = mean.excess[index]
+    mean = score.noise_sums * (resolved * (law.n / score.d))
+    s, columns = knots.even[:, None], np.arange(size)
+    for (into, table, centre, mass), noise_term in zip(terms, noise_terms, strict=True):
+        weight = mass / score.units[into].item()
         if resolved.any():
             density = _excess_density(s, centre * resolved, variance * resolved, law.n)
-            if not score.noise_masses[index]:  # no average is taken away in this channel
+            if not noise_term.mass:  # pure noise adds nothing to this term on average
                 density += normal_density(s, law.n)
-            weights[knots.even_rows] = density * (knots.step * mass * resolved)
+            mean[into] += table[knots.even_rows].T @ (density * (knots.step * weight * resolved))
         if not resolved.all():
-            counts = law.n * _NODE_CHANCES * (mass * ~resolved)
-            knots.add(weights, centre + _NODES / sigma, counts, replicates)
+            counts = law.n * _NODE_CHANCES * (weight * ~resolved)
+            mean[into] += knots.sums(table, centre + _NODES / sigma, counts, columns, size)
         extremes = centre + law.extreme_x[:, None] / sigma
-        knots.add(weights, extremes, -law.extreme_counts[:, None] * mass, replicates)
+        counts = law.extreme_counts[:, None] * weight
+        mean[into] -= knots.sums(table, extremes, counts, columns, size)
     return mean
 
 

@@ -10,16 +10,17 @@ Then L = Σ_g posterior_g·exp(D_g), where the posterior is proportional to weig
 
 import math
 from abc import ABC, abstractmethod
+from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from sparsesim.noise import Array
 from sparsesim.sparse.mixture.prior import Prior
 from sparsesim.sparse.mixture.quadrature import normal_density, panels
-from sparsesim.sparse.mixture.spline import Knots, total
+from sparsesim.sparse.mixture.spline import Indices, Knots
 from sparsesim.sparse.model import top_level
 
 _LARGEST_Z = 1e3
@@ -27,33 +28,26 @@ _CACHED = 1 << 13  # coordinates whose temporaries stay in the cache
 _TIE = 1e-9  # a smaller log L is rounding error: no component sees anything
 
 
-class Histogram(NamedTuple):
-    """Some coordinates, as their excess over what pure noise would give on average.
+class Term(NamedTuple):
+    """What coordinates add to one of the two sums: `mass` times each function at `position`."""
 
-    At d = 1e300 the fluctuations would be lost in the totals.
-    """
-
-    excess: Array
-    """Weights on the knots: channels × rows × replicates."""
-    share: Array
-    """For each replicate, the share of the d coordinates whose average was taken away."""
-
-    def plus(self, other: "Histogram") -> "Histogram":
-        return Histogram(excess=self.excess + other.excess, share=self.share + other.share)
-
-
-class Channel(NamedTuple):
-    """A coordinate adds `mass` at `position`."""
-
+    into: int
+    table: Array
     position: Array
     mass: Array | float = 1.0
 
 
 class Score(ABC):
-    """The tables that turn a histogram into log L. They do not depend on the true signal."""
+    """The tables that turn coordinates into log L. They do not depend on the true signal.
 
-    noise_masses: tuple[float, ...]
-    """The mean mass of a coordinate of pure noise, in each channel."""
+    *Sums* are 2 × components × replicates, and add over coordinates. The first is A_g, and the
+    second is whatever a subclass needs for D_g.
+    """
+
+    units: Array
+    """In which the two sums are held, so that they cannot overflow: 2 × 1 × 1."""
+    noise_sums: Array
+    """The mean sums of d coordinates of pure noise: 2 × components × 1."""
 
     def __init__(self, d: float, m: float, prior: Prior) -> None:
         self.d, self.m, self.prior = d, m, prior
@@ -64,68 +58,69 @@ class Score(ABC):
         self._training, self._training_mean = self._log_likelihoods(self._a * math.sqrt(m))
         self._unit = min(max(1.0, d * (m / 1e295)), 1e300)  # A_g can reach 1000·d·m
 
-        nodes, widths = panels(self.knots.even)
-        self._noise = np.zeros((self.knots.rows, 1))
-        self.knots.add(self._noise, nodes, widths * normal_density(nodes), np.zeros(1, np.intp))
+    @abstractmethod
+    def _terms(self, sy: Array, z: Array, z_excess_variance: Array | float) -> list[Term]: ...
 
     @abstractmethod
-    def _channels(self, sy: Array, z: Array, z_excess_variance: Array | float) -> list[Channel]: ...
+    def _log_ratios(self, sums: Array) -> Array:
+        """D_g: components × replicates."""
 
-    @abstractmethod
-    def sums(self, histogram: Histogram) -> tuple[Array, Array]:
-        """A_g, scaled down where it might overflow, and D_g: each components × replicates."""
-
-    def channels(
-        self, sy: Array, z: Array, z_excess_variance: Array | float = -1.0
-    ) -> list[Channel]:
+    def terms(self, sy: Array, z: Array, z_excess_variance: Array | float = -1.0) -> list[Term]:
         """What a coordinate adds; given Var(Z) − 1, what it adds on average around these means.
 
         Values far beyond the strongest component's are cut back. They decide as they did before.
         """
         sy, z = sy.clip(-_LARGEST_Z, self._largest_sy), z.clip(-_LARGEST_Z, _LARGEST_Z)
-        return self._channels(sy, z, z_excess_variance)
+        return self._terms(sy, z, z_excess_variance)
 
-    def empty(self, size: int) -> Histogram:
-        shape = len(self.noise_masses), self.knots.rows, size
-        return Histogram(excess=np.zeros(shape), share=np.zeros(size))
+    def sums(
+        self, sy: Array, z: Array, counts: Array | float, replicates: Indices, size: int
+    ) -> Array:
+        """Of `counts` coordinates at each (SY, Z), in the given replicates out of `size`."""
+        sums = np.zeros((2, len(self._p), size))
+        for into, table, position, mass in self.terms(sy, z):
+            masses = counts * (mass / self.units[into].item())
+            sums[into] += self.knots.sums(table, position, masses, replicates, size)
+        return sums
 
-    def add(
-        self,
-        to: Histogram,
-        sy: Array,
-        z: Array,
-        counts: Array | float,
-        replicates: NDArray[np.intp],
-    ) -> None:
-        """Add `counts` coordinates at each (SY, Z). The arguments broadcast together."""
-        for weights, channel in zip(to.excess, self.channels(sy, z), strict=True):
-            self.knots.add(weights, channel.position, channel.mass * counts, replicates)
+    def sums_at(self, sy: Array, z: Array, counts: Array) -> Array:
+        """The same, where all the replicates share the points. `counts` is points × replicates."""
+        values = np.zeros((2, len(sy), len(self._p)))
+        for into, table, position, mass in self.terms(sy, z):
+            values[into] += self.knots.values(table, position) * np.reshape(mass, (-1, 1))
+        sums: Array = values.mT @ (counts / self.units if self._unit > 1 else counts)
+        return sums
 
-    def histogram(self, sy: Array, z: Array) -> Histogram:
-        """Of arrays that are replicates × coordinates."""
+    def sums_of_arrays(self, sy: Array, z: Array) -> Array:
+        """Of data that are replicates × coordinates, less the splines' mean error on pure noise."""
         size, count = sy.shape
-        histogram = self.empty(size)
-        for start in range(0, count, width := max(1, _CACHED // size)):
-            some = slice(start, start + width)
-            self.add(histogram, sy[:, some], z[:, some], 1.0, np.arange(size)[:, None])
-        histogram.excess[:] -= np.multiply.outer(self.noise_masses, count * self._noise)
-        histogram.share[:] = count / self.d
-        return histogram
+        sums = np.repeat(-count * self._spline_error, size, axis=-1)
+        height = max(1, _CACHED // max(count, 16))
+        for top, left in product(range(0, size, height), range(0, count, _CACHED)):
+            tile = np.s_[top : top + height, left : left + _CACHED]
+            rows = np.arange(len(sy[tile]))[:, None]
+            sums[..., tile[0]] += self.sums(sy[tile], z[tile], 1.0, rows, len(rows))
+        return sums
 
-    def log_ratio(self, training: Array, test: Array) -> Array:
-        """log L for each replicate, from the `sums` over all the coordinates."""
-        log_posterior = training - training.max(axis=0)
+    @cached_property
+    def _spline_error(self) -> Array:
+        """Its mean for one coordinate of pure noise: 2 × components × 1."""
+        nodes, widths = panels(self.knots.even)
+        chances, means = widths * normal_density(nodes), np.zeros_like(self.noise_sums)
+        for into, table, _, mass in self.terms(np.zeros(1), np.zeros(1), 0.0):
+            means[into] += self.knots.sums(table, nodes, chances * mass, np.zeros(1, np.intp), 1)
+        error: Array = means / self.units - self.noise_sums / self.d
+        return error
+
+    def log_ratio(self, sums: Array) -> Array:
+        """log L for each replicate, from the sums over all the coordinates."""
+        log_posterior = sums[0] - sums[0].max(axis=0)
         if self._unit > 1:
             log_posterior = np.maximum(log_posterior, -1e306 / self._unit) * self._unit
         log_posterior += self.prior.log_weight[:, None]
-        log_ratio = _log_sum_exp(log_posterior + test) - _log_sum_exp(log_posterior)
+        log_joint = log_posterior + self._log_ratios(sums)
+        log_ratio = _log_sum_exp(log_joint) - _log_sum_exp(log_posterior)
         return np.where(np.abs(log_ratio) < _TIE, 0.0, log_ratio)
-
-    def _scaled_total(self, table: Array, mean: Array, excess: Array, share: Array) -> Array:
-        """Σf in units of `_unit`, given f's table and the mean of its sum over pure noise."""
-        if self._unit > 1:
-            excess, share = excess / self._unit, share / self._unit
-        return total(table, excess) + np.outer(mean, share)
 
     def _log_odds(self, mu: Array) -> Array:
         """That a coordinate is on the support, given its value: components × knots."""

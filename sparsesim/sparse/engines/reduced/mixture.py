@@ -38,7 +38,7 @@ class ExtremesAndBulk(Reduced):
 
     def summaries(self, rng: np.random.Generator, size: int) -> list[Summaries]:
         both = self.log_ratios(default_score(self.model.d, self.model.m), rng, size)
-        return [Summaries([MixtureSums.averaged(log_ratio)]) for log_ratio in both]
+        return [Summaries([MixtureSums(log_ratio)]) for log_ratio in both]
 
     def log_ratios(self, score: Score, rng: np.random.Generator, size: int) -> Array:
         """For any prior's score, under H0 and H1: 2 × `size`."""
