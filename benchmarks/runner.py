@@ -1,13 +1,17 @@
-"""The runner's speed: workers, journal, reruns, scaling and start-up.
+"""The runner's speed: workers, journal, reruns, plug-ins, scaling and start-up.
 
 Run it alone on the machine: python benchmarks/runner.py
 """
 
 import time
+from pathlib import Path
 
-from measuring import command, main, report, saved
+import numpy as np
+from measuring import best, command, main, report, saved
 
 import sparsesim
+from sparsesim.experiment.protocol import Classifier
+from sparsesim.twoclass.plugins import Call, Guard, load
 
 CELL = {"d": 1e100, "beta": 0.6, "x1": 0.7}
 
@@ -53,6 +57,26 @@ def rerun():
     report("a rerun of 10,125 rows with nothing to do", seconds, " s", 2)
 
 
+def top_30(train, z):
+    return z[np.argsort(train)[-30:]].sum()
+
+
+def plugins():
+    """A function of two vectors of 2,000 entries, as in the manual."""
+    train, z = np.random.default_rng(0).normal(size=(2, 2000))
+    plugin = load(Classifier("own:top_30", "top_30", {}, top_30), Path(), Call(("train", "z")))
+    calls = range(10_000)
+    bare = best(lambda: [top_30(train, z) for _ in calls])
+    with Guard(plugin, np.random.SeedSequence(0)) as guard:
+        guarded = best(lambda: [guard.number(train, z, replicate=call) for call in calls])
+    report("what guarding adds to a plug-in's call", 1e6 * (guarded - bare) / len(calls), " µs", 25)
+
+    grid = {"d": 2000, "m": 10, "k": 30, "effect_size": [0.5, 0.6, 0.7, 0.8]}
+    config = {"grid": grid, "classifiers": {"name": top_30, "input": "mean"}, "replicates": 5000}
+    first, *reruns = (timed(config, output="replayed.csv") for _ in range(4))
+    report(f"replaying a plug-in's {first:.0f} s run", 100 * min(reruns) / first, "%", 20)
+
+
 def scaling():
     """One row a cell, so that every row pays for a cell's set-up."""
     measured = []
@@ -66,4 +90,4 @@ def scaling():
 
 
 if __name__ == "__main__":
-    main(start_up, workers, journal, rerun, scaling)
+    main(start_up, workers, journal, rerun, plugins, scaling)

@@ -66,6 +66,11 @@ class Config:
     def has_plugins(self) -> bool:
         return any(":" in classifier.name for classifier in self.classifiers)
 
+    @property
+    def plugins(self) -> list[str]:
+        """Each one's name, and a hash of its source and options, once the rows have been made."""
+        return [repr(plugin) for one in self.classifiers for plugin in one.loaded.values()]
+
     def classifiers_in(self, cell: Any) -> list[Classifier]:
         """Those listed; where `solve` is given none, the study may choose some for each cell."""
         if self.settings.goal and self.study.solve_classifiers and "classifiers" not in self.tree:

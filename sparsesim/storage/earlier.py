@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -15,14 +16,18 @@ from sparsesim.storage.files import beside, write_atomically
 Row = dict[str, str]
 
 
-def keep_if_needed(table: Path, replacement: bytes) -> None:
-    """Copy `table` if it was edited by hand, or holds rows or columns that `replacement` lacks."""
+def keep_if_needed(table: Path, replacement: bytes, plugins: Collection[str]) -> None:
+    """Copy `table` if it was edited by hand, or holds rows or columns that `replacement` lacks.
+
+    `plugins` are the identities of those that made the replacement.
+    """
     old = table.read_bytes() if table.exists() else b""
     if not old or old == replacement:
         return
     record = provenance.read(table)
     edited = record.get("sha256") not in (None, provenance.checksum(old))
-    if loss := _loss(old, replacement) or (edited and "was edited after it was written"):
+    loss = _loss(old, replacement, same_code=set(record.get("plugins", ())) <= set(plugins))
+    if loss := loss or ("was edited after it was written" if edited else ""):
         copy = _copy(table, old, record)
         print(f"The earlier {table} {loss}; it is kept as {copy}.", file=sys.stderr)
 
@@ -37,7 +42,7 @@ def set_aside(table: Path) -> None:
         provenance.path_for(table).unlink()
 
 
-def _loss(old: bytes, new: bytes) -> str:
+def _loss(old: bytes, new: bytes, *, same_code: bool) -> str:
     """What the old table has that the new one lacks, in words; empty if nothing."""
     before, after = (
         csv.DictReader(io.StringIO(data.decode("utf-8-sig", "replace"), newline=""), restval="")
@@ -60,7 +65,7 @@ def _loss(old: bytes, new: bytes) -> str:
         if (successor := successors.get(_identity(row))) is None:
             return False
         mended = all(row[name] in ("", successor[name]) for name in columns if name != "note")
-        return mended or _replicates(successor) > _replicates(row)
+        return mended or (same_code and _replicates(successor) > _replicates(row))
 
     return "" if all(map(is_carried_on, old_rows)) else "has rows that the new table lacks"
 

@@ -76,6 +76,7 @@ def write(table: Path, config: Config, seconds: float | None) -> None:
         "versions": {"python": platform.python_version(), **environment(config.module)},
         "config": config.tree,
         "plugin_folder": str(config.settings.folder) if config.has_plugins else None,
+        "plugins": config.plugins,
     }
     save(table, record)
 

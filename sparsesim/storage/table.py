@@ -73,7 +73,10 @@ def check_output(path: Path, signature: Collection[str] = SIGNATURE) -> None:
 
 
 def write_table(
-    path: Path, records: Iterable[Mapping[str, object]], signature: Collection[str] = SIGNATURE
+    path: Path,
+    records: Iterable[Mapping[str, object]],
+    signature: Collection[str] = SIGNATURE,
+    plugins: Collection[str] = (),
 ) -> None:
     """Replace `path` in one step, after keeping a dated copy if that would lose anything.
 
@@ -82,7 +85,7 @@ def write_table(
     text = render(records).rstrip("\n") or ",".join(signature)  # no rows: still a table of its kind
     contents = f"{text}\n".encode(errors="backslashreplace")
     check_output(path, signature)
-    earlier.keep_if_needed(path, contents)
+    earlier.keep_if_needed(path, contents, plugins)
     write_atomically(path, contents)
 
 
@@ -90,7 +93,7 @@ def publish(
     path: Path, records: Iterable[Mapping[str, object]], config: Config, seconds: float | None
 ) -> None:
     """Write an experiment's table and provenance, and update any config saved beside them."""
-    write_table(path, records)
+    write_table(path, records, plugins=config.plugins)
     provenance.write(path, config, seconds)
     for saved in saved_config.existing(path):
         if saved.resolve() != Path(config.source).resolve():

@@ -89,6 +89,15 @@ def test_another_plugin_folder_with_the_same_module_gives_its_own_results(projec
     assert rates == [0, 1]
 
 
+def test_more_replicates_of_other_code_are_no_top_up(project):
+    project.config("f")
+    for score, replicates in ((1, 50), (1, 100), (-1, 200)):
+        project.rules(f"def f(train, z):\n return {score}")
+        project.run("--replicates", replicates)
+    (copy,) = Path().glob("o.2*.csv")
+    assert project.table(copy)[["replicates", "type1"]].to_numpy().tolist() == [[100, 1]]
+
+
 def test_unchanged_work_is_reused_after_a_small_replay_and_the_run_says_so(reading):
     assert "Reusing" not in reading.run()
     first, _ = Path("o.csv").read_bytes(), calls()
