@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from sparsesim import weights
-from sparsesim.config.classifiers import describe, read_classifiers
+from sparsesim.config.classifiers import read_classifiers
 from sparsesim.experiment.protocol import Classifier, Study
-from sparsesim.fields import AnyCase, Spec, spell
+from sparsesim.fields import AnyCase, Spec
 from sparsesim.spiked import rules as spiked
 from sparsesim.two_sample import rules as two_sample
 from sparsesim.two_sample.training import Training
@@ -57,13 +57,3 @@ _AS_STUDY = Study(
 def read(entries: Sequence[Any] | None) -> list[Classifier]:
     """Each entry is a name, a callable, an estimator, or a mapping with one of those as `name`."""
     return read_classifiers(_AS_STUDY, None if entries is None else list(entries))
-
-
-def options_text(classifier: Classifier) -> str:
-    """The options that the user gave, as the table's `options` column has them."""
-    options = dict(classifier.options)
-    asked = sorted(classifier.options.model_fields_set, key=str.lower)
-    words = [f"{key}={spell(options[key])}" for key in asked]
-    if hasattr(classifier.target, "fit") and not isinstance(classifier.target, type):
-        words.insert(0, describe(classifier.target))
-    return " ".join(words)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sparsesim.data.classifiers import options_text
 from sparsesim.data.dataset import Dataset
 from sparsesim.data.fitting import Prediction, Shared
 from sparsesim.data.folds import Fold
@@ -111,7 +110,7 @@ class Evaluation:
                 "selected": None if selections is None else int(selections.sum()) / len(tests),
                 "subjects": int(data.subjects.max()) + 1,
                 "rule": outcome.classifier.name,
-                "options": options_text(outcome.classifier),
+                "options": outcome.classifier.options_text,
                 "note": outcome.note,
                 "study": "evaluate",
                 "split_seed": self.seed,
