@@ -18,7 +18,7 @@ _MARGIN = 1.05
 _SEPARATION = 2.563  # two normal laws this far apart give a risk of 10%
 _MULTIPLES = np.array([1.0, 1.45, 2.3, 4.5, 12.0])  # of the front's p
 _MULTIPLE_WEIGHTS = np.append(1.0, 0.08 / _MULTIPLES[1:] ** 2)
-_DENSE_BETA = 0.3  # the densest signals that the weights favour
+_DENSE_BETA, _SPARSE_BETA = 0.3, 0.85  # the ends of the range that the weights favour
 _FEWEST = 2.0  # signal coordinates that a component expects
 _DENSEST = 0.9
 _STRONGEST = 12.0  # one coordinate with this a gives a risk of 1e-9
@@ -77,14 +77,16 @@ def _front_log_weights(d: float, m: float, p: Array, a: Array, dense_end: int) -
     """Most weight goes where the margin buys least, which evens out the risk along the front.
 
     The margin multiplies S by 1.05 to the power `elasticity`, which is 1 for dense signals and
-    about μ² for sparse ones. The constants were fitted to keep the worst risk low at m = 1.
+    about μ² for sparse ones. The two ends of the range have neighbours on one side only, and get
+    more. The constants were fitted to keep the worst risk low at m = 1.
     """
     before, after = (log_squared_separation(d, m, np.log(p), one) for one in (a / _MARGIN, a))
     elasticity = np.maximum((after - before) / (2 * math.log(_MARGIN)), 1.0)
     past_front = np.maximum(before - _log_needed(a / _MARGIN), 0.0)  # where `_FEWEST` holds p up
-    log_weights: Array = -2 / 3 * np.log(elasticity) ** 2 - 3.5 * past_front
-    log_weights[dense_end] += 1.25
-    log_weights[:dense_end] -= 1.5
+    log_weights: Array = -2 / 3 * np.log(elasticity) ** 2 - 4.5 * past_front
+    ends = [dense_end, int(np.abs(np.log(p) + _SPARSE_BETA * math.log(d)).argmin())]
+    log_weights[ends] += 1.3 / elasticity[ends]
+    log_weights[:dense_end] -= 2.0
     return log_weights
 
 
