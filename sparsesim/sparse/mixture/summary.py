@@ -13,6 +13,8 @@ from sparsesim.sparse.summaries import Coordinates, Summary
 class MixtureSums(Summary):
     """The sums of `Score`, for data already divided by σ̂."""
 
+    seconds_per_coordinate = 4.5e-8
+
     sums: Array
     """2 × components × replicates; or just log L, once it is known, to save memory."""
 

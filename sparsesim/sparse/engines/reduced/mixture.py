@@ -29,8 +29,10 @@ class ExtremesAndBulk(Reduced):
 
     @property
     def seconds(self) -> float:
-        known = 2e-5 + 1.6e-7 * math.log(self.model.d) + 1e-6 * math.log1p(self.model.m / 1e7)
-        return known if self.model.sigma_known else 2.5 * known
+        model = self.model
+        ordinary = (1.8e-5 if model.sigma_known else 4e-5) + 5e-8 * math.log(model.d)
+        # A huge m brings up to four times the components, and more nodes.
+        return ordinary * (1 + min(math.log1p(model.m / 1e7), 100) / 20)
 
     @property
     def accurate_from(self) -> float:
