@@ -41,9 +41,9 @@ def reuse(groups: Sequence[Group], files: Sequence[Contents]) -> str:
     entries = {id(entry): entry for group in groups for entry in group.entries}.values()
     if reusing := sum(entry.ledger.reuses for entry in entries):
         return f"Reusing earlier work for {counted(reusing, 'row')}; --fresh would run it again.\n"
-    if foreign := [(file.started, file.foreign, file.path) for file in files if file.foreign]:
-        _, reason, path = max(foreign)
-        return f"Not reusing earlier work, which has {reason}. It stays in {path.parent}.\n"
+    if (latest := max(files, key=lambda file: file.started)).foreign:
+        folder = latest.path.parent
+        return f"Not reusing earlier work, which has {latest.foreign}. It stays in {folder}.\n"
     return ""
 
 

@@ -1,7 +1,7 @@
 """Finished blocks on disk, in a folder beside the table.
 
 Every process appends to a new file of its own, so nothing needs a lock. A file is a header and then
-records, one a line, each behind its checksum. A line that fails its checksum is work not done.
+lines, each behind its checksum. A line that fails its checksum is work not done.
 Where two files hold the same block, the file that was started later counts.
 
 A line is a JSON list of blocks, each [stream, index, size, tallies, traces]. The last two are by

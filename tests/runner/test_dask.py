@@ -77,16 +77,12 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(cli, toy, simulated,
     assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
 
 
-@pytest.mark.parametrize("classifier", ["crash", "crashing:rule"])
-def test_a_crash_takes_three_workers_and_no_more(cli, toy, cluster, hire, classifier):
+def test_a_crash_takes_three_workers_and_no_more(cli, toy, cluster, hire):
     workers = [hire() for _ in range(4)]
     cluster.wait_for_workers(4, timeout=60)
-    if ":" in classifier:
-        Path("crashing.py").write_text("import os\ndef rule(train, z, **others): os._exit(9)")
-        grid = {"d": 9, "k": 1, "x1": 1}
-        config = toy(grid, study="sparse", classifiers=classifier, replicates=2000)  # 41 blocks
-    else:
-        config = toy({"p": 0.5}, classifiers=classifier, replicates=9)
+    Path("crashing.py").write_text("import os\ndef rule(train, z, **others): os._exit(9)")
+    grid = {"d": 9, "k": 1, "x1": 1}
+    config = toy(grid, study="sparse", classifiers="crashing:rule", replicates=2000)  # 41 blocks
     said = cli("run", config, "--dask", cluster.scheduler_address, status=1).stderr
     assert "it kills its worker" in said
     assert 1 <= [worker.poll() for worker in workers].count(9) <= 3

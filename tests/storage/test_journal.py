@@ -135,4 +135,5 @@ def test_older_work_is_left_intact_and_the_run_says_why_it_is_not_used(cli, toy,
     before = path.read_bytes()
     assert "has sparsesim 0.0.1 instead of" in cli("run", "toy.yaml", "-o", "out.csv").stderr
     assert "Reusing earlier work for 2 rows" in cli("run", "toy.yaml", "-o", "out.csv").stderr
+    assert "0.0.1" not in cli("run", toy({"p": 0.9}), "-o", "out.csv").stderr  # that is not why
     assert path.read_bytes() == before

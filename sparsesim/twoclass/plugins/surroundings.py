@@ -78,6 +78,7 @@ def _shadowed(folder: Path, module: str) -> set[str]:
 class Surroundings:
     """The process-wide state that one plug-in sees, which is put in place while it runs.
 
+    That is its modules, `sys.path`, warning filters, NumPy's error handling and random generators.
     `module` is the one that it is named by, or None for an object given from Python.
     """
 
@@ -85,7 +86,7 @@ class Surroundings:
         self._packages = [package_of(module)] if module else []
         self._paths = [str(folder)]
         self._names: set[str] = set()
-        """Those of the modules of which it has its own copies."""
+        """The names under which it has its own copies, which `modules` holds between blocks."""
         if module:
             with _turn:
                 _forget_edited_libraries()
