@@ -45,12 +45,13 @@ def speed():
     rng = np.random.default_rng(0)
     plain = best(lambda: [plain_numpy(rng) for _ in range(5)]) / 5
     print(f"plain NumPy at d = 1e6: {plain * 1e3:.1f} ms a replicate")
-    for (d, target), known in itertools.product(
-        [(1e6, 200), (1e30, 67), (1e300, 67)], [True, False]
-    ):
-        own = cost(d=d, sigma_known=known)
-        what = f"mixture at d = {d:g}, σ {'known' if known else 'unknown'} ({own * 1e6:.0f} µs)"
-        report(what, plain / own, " times faster", target, at_least=True)
+    for known in (True, False):
+        costs = {d: cost(d=d, sigma_known=known) for d in (1e6, 1e30, 1e300)}
+        for d, own in costs.items():
+            sigma = "known" if known else "unknown"
+            what = f"mixture at d = {d:g}, σ {sigma} ({own * 1e6:.0f} µs)"
+            report(what, plain / own, " times faster", 200 if d == 1e6 else 67, at_least=True)
+        report("its largest cost over that at 1e6", max(costs.values()) / costs[1e6], "", 3)
 
 
 def solving():

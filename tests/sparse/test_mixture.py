@@ -1,5 +1,6 @@
 """The mixture rule against its formula and the floor, and its engines against each other."""
 
+import itertools
 import math
 
 import numpy as np
@@ -168,6 +169,19 @@ class TestReducedEngine:
         null, _ = log_ratios(model, 10_000, told_the_signal(model))
         with_sigma_known = math.exp(2) - math.exp(1)
         assert null.var() == pytest.approx(with_sigma_known - 0.5, rel=4.5 * math.sqrt(2 / 10_000))
+
+    @pytest.mark.parametrize("cell", [(1e12, 1, 1e6, 1.1), (1e40, 1e12, 1e16, 6e-6)], ids=str)
+    def test_a_steady_sigma_gives_what_rescaling_each_replicate_does(self, cell, monkeypatch):
+        model = model_of(*cell, sigma_known=False)
+        interpolated = log_ratios(model, 200)
+        monkeypatch.setattr("sparsesim.sparse.mixture.sampler._STEADY", -1.0)
+        assert interpolated == pytest.approx(log_ratios(model, 200), abs=2e-3, rel=1e-4)
+
+    @pytest.mark.parametrize("sigma_known", [True, False])
+    @pytest.mark.parametrize(("d", "m"), [(2, 1), (250, 1e8), (1e300, 1)])
+    def test_the_edges_of_the_model_give_finite_scores(self, d, m, sigma_known):
+        for (k, bernoulli), a in itertools.product([(d, False), (0.3, True)], [0.0, 1e150]):
+            assert np.isfinite(log_ratios(model_of(d, m, k, a, bernoulli, sigma_known), 5)).all()
 
 
 class TestRisk:

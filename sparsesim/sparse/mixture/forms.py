@@ -29,7 +29,7 @@ class _Pooled(Score):
         self.units = np.full((2, 1, 1), self._unit)
         self.noise_sums = np.array([self._training_mean, pooled_mean])[..., None] / self.units
 
-    def _terms(self, sy: Array, z: Array, z_excess_variance: Array | float) -> list[Term]:
+    def _terms(self, sy: Array, z: Array, variance_less_one: Array | float) -> list[Term]:
         rho, tau = pooling(self.m)
         return [Term(0, self._training, sy), Term(1, self._pooled, rho * sy + tau * z)]
 
@@ -60,12 +60,12 @@ class _Expanded(Score):
         self.units = np.reshape([self._unit, 1.0], (2, 1, 1))
         self.noise_sums = np.array([self._training_mean, test_mean])[..., None] / self.units
 
-    def _terms(self, sy: Array, z: Array, z_excess_variance: Array | float) -> list[Term]:
+    def _terms(self, sy: Array, z: Array, variance_less_one: Array | float) -> list[Term]:
         return [
             Term(0, self._training, sy),
             Term(1, self._constant, sy),
             Term(1, self._linear, sy, mass=z),
-            Term(1, self._quadratic, sy, mass=z**2 + z_excess_variance),
+            Term(1, self._quadratic, sy, mass=z**2 + variance_less_one),
         ]
 
     def _log_ratios(self, sums: Array) -> Array:

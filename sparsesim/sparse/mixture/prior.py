@@ -34,15 +34,18 @@ class Prior(NamedTuple):
 
 
 def default_prior(d: float, m: float) -> Prior:
-    """The components for d coordinates and m training rows. Their weights sum to 1."""
+    """The components for d coordinates and m training rows. Their weights sum to 1.
+
+    S is the separation of H1 from H0; see `log_squared_separation`.
+    """
     mu, dense_end = _strengths(d, m)
     a = mu / math.sqrt(m)
     # At huge d the margin multiplies S by many powers of ten, and twice is plenty.
-    front = np.minimum(_chance_needed(d, m, a / _MARGIN, 1.0), _chance_needed(d, m, a, 2.0))
+    front = np.minimum(_chance_needed(d, m, a / _MARGIN), _chance_needed(d, m, a, times=2.0))
     p = front[:, None] * _MULTIPLES
     # Type I error falls only once the training sample alone rules out the front, so the densest
     # component is one that it can see. Its own separation is that of a first row with signal μ.
-    p[:, -1] = np.maximum(p[:, -1], _chance_needed(d, 0.0, mu, 3.0))
+    p[:, -1] = np.maximum(p[:, -1], _chance_needed(d, 0.0, mu, times=3.0))
     log_weight = _front_log_weights(d, m, front, a, dense_end)[:, None] + np.log(_MULTIPLE_WEIGHTS)
     # Where the training sample shows the support plainly, p has no bearing on the decision.
     useful = (p < 0.99 * _DENSEST) & (mu < 2 * top_level(d) + 4)[:, None]
@@ -90,7 +93,7 @@ def _front_log_weights(d: float, m: float, p: Array, a: Array, dense_end: int) -
     return log_weights
 
 
-def _chance_needed(d: float, m: float, a: Array, times: float) -> Array:
+def _chance_needed(d: float, m: float, a: Array, times: float = 1.0) -> Array:
     """For each a, the p at which S is so many times what a Bayes floor of 10% needs."""
     target = _log_needed(a) + 2 * math.log(times)
     log_p = np.full(len(a), -math.log(d) / 2)
@@ -124,8 +127,8 @@ def log_squared_separation(d: float, m: float, log_p: Array, a: Array) -> Array:
 def _log_mean_posterior(log_odds: Array, mu: Array) -> Array:
     """log E expit(log_odds + μ²/2 + μξ) for a standard normal ξ, on nodes around the peak."""
     centre = log_odds + mu**2 / 2
-    steps = np.linspace(-5.0, 5.0, 31)[:, None, None]
-    xi = np.clip(-centre / mu, 0.0, mu) + np.sinh(steps) / 15
-    log_widths = np.log(np.cosh(steps) / 45 / math.sqrt(2 * math.pi))
+    steps, scale = np.arange(-15, 16)[:, None, None] / 3, 1 / 15
+    xi = np.clip(-centre / mu, 0.0, mu) + scale * np.sinh(steps)
+    log_widths = np.log(scale * np.cosh(steps) / 3 / math.sqrt(2 * math.pi))
     mean: Array = logsumexp(log_widths - xi**2 / 2 - np.logaddexp(0.0, -centre - mu * xi), axis=0)
     return mean

@@ -11,10 +11,8 @@ def panels(edges: Array, order: int = 4) -> tuple[Array, Array]:
     """Gauss–Legendre nodes and weights between consecutive edges (along the last axis)."""
     nodes, weights = np.polynomial.legendre.leggauss(order)
     half = np.diff(edges)[..., None] / 2
-    shape = (*edges.shape[:-1], -1)
-    return (edges[..., :-1, None] + half * (nodes + 1)).reshape(shape), (half * weights).reshape(
-        shape
-    )
+    points, shape = edges[..., :-1, None] + half * (nodes + 1), (*edges.shape[:-1], -1)
+    return points.reshape(shape), (half * weights).reshape(shape)
 
 
 def normal_density(x: Array, count: float = 1.0) -> Array:

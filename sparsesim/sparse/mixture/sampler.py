@@ -114,12 +114,11 @@ def _bulk_mean(
     """
     knots, sigma, size = score.knots, np.sqrt(1 + variance), len(variance)
     terms = score.terms(sy_mean / sigma, z_mean / sigma, -variance / (1 + variance))
-    noise_terms = score.terms(np.zeros(1), np.zeros(1), 0.0)
     farthest = np.max([term.position for term in terms], axis=0)
     resolved = (farthest + 6.5 / sigma < knots.even[-1]) & (sigma * knots.step < 0.7)
-    mean = score.noise_sums * (resolved * (law.n / score.d))
+    mean: Array = score.noise_sums * (resolved * (law.n / score.d))
     s, columns = knots.even[:, None], np.arange(size)
-    for (into, table, centre, mass), noise_term in zip(terms, noise_terms, strict=True):
+    for (into, table, centre, mass), noise_term in zip(terms, score.noise_terms, strict=True):
         weight = mass / score.units[into].item()
         if resolved.any():
             density = _excess_density(s, centre * resolved, variance * resolved, law.n)

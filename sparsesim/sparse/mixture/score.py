@@ -59,19 +59,19 @@ class Score(ABC):
         self._unit = min(max(1.0, d * (m / 1e295)), 1e300)  # A_g can reach 1000·d·m
 
     @abstractmethod
-    def _terms(self, sy: Array, z: Array, z_excess_variance: Array | float) -> list[Term]: ...
+    def _terms(self, sy: Array, z: Array, variance_less_one: Array | float) -> list[Term]: ...
 
     @abstractmethod
     def _log_ratios(self, sums: Array) -> Array:
         """D_g: components × replicates."""
 
-    def terms(self, sy: Array, z: Array, z_excess_variance: Array | float = -1.0) -> list[Term]:
-        """What a coordinate adds; given Var(Z) − 1, what it adds on average around these means.
+    def terms(self, sy: Array, z: Array, variance_less_one: Array | float = -1.0) -> list[Term]:
+        """What a coordinate at (SY, Z) adds. Given Var(Z) − 1, the masses are means around that Z.
 
         Values far beyond the strongest component's are cut back. They decide as they did before.
         """
         sy, z = sy.clip(-_LARGEST_Z, self._largest_sy), z.clip(-_LARGEST_Z, _LARGEST_Z)
-        return self._terms(sy, z, z_excess_variance)
+        return self._terms(sy, z, variance_less_one)
 
     def sums(
         self, sy: Array, z: Array, counts: Array | float, replicates: Indices, size: int
@@ -103,11 +103,16 @@ class Score(ABC):
         return sums
 
     @cached_property
+    def noise_terms(self) -> list[Term]:
+        """With the mean masses of a coordinate of pure noise."""
+        return self.terms(np.zeros(1), np.zeros(1), variance_less_one=0.0)
+
+    @cached_property
     def _spline_error(self) -> Array:
         """Its mean for one coordinate of pure noise: 2 × components × 1."""
         nodes, widths = panels(self.knots.even)
         chances, means = widths * normal_density(nodes), np.zeros_like(self.noise_sums)
-        for into, table, _, mass in self.terms(np.zeros(1), np.zeros(1), 0.0):
+        for into, table, _, mass in self.noise_terms:
             means[into] += self.knots.sums(table, nodes, chances * mass, np.zeros(1, np.intp), 1)
         error: Array = means / self.units - self.noise_sums / self.d
         return error
