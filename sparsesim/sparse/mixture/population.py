@@ -77,7 +77,7 @@ class Population:
         edges = [self._level]
         while (x := edges[-1]) > -4.5:
             bends = x < 4 or (self._level**2 - x**2) / 2 < math.log(100 * m)
-            edges.append(x - (4 / max(x, 2.5) if bends else 2.5))
+            edges.append(x - (4 / max(x, 2.5) if bends else 3.5))
         return np.array(edges[::-1])
 
     def _extremes_law(self) -> tuple[Array, Array]:

@@ -16,7 +16,7 @@ from sparsesim.sparse.mixture.quadrature import normal_density
 from sparsesim.sparse.mixture.score import Score
 from sparsesim.sparse.model import Model, top_level
 
-_BATCH = 500
+_BATCH = 1000
 _STEADY = 0.01  # σ̂ is steady if its range moves no component's exponent μs by more than this
 _LARGEST_A = 1e100  # a stronger signal gives the same decisions
 _NODES = np.linspace(-6.0, 6.0, 25)[:, None]
