@@ -1,7 +1,8 @@
 """The model (1.1) with v = 0, in units of σ, and what a rule may know of it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
@@ -23,9 +24,9 @@ class Model:
     noise: Noise
     sigma_known: bool
 
-    @property
+    @cached_property
     def key(self) -> str:
-        return " ".join(f"{name}={value}" for name, value in vars(self).items())
+        return " ".join(f"{one.name}={getattr(self, one.name)}" for one in fields(self))
 
 
 @dataclass(frozen=True, kw_only=True)

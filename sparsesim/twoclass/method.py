@@ -5,7 +5,6 @@ from typing import Any
 
 from sparsesim.errors import InputError
 from sparsesim.experiment.protocol import Classifier, Settings
-from sparsesim.fields import spell
 from sparsesim.runner.contracts import Columns, Ledger, Total
 from sparsesim.twoclass.plugins import warning_note
 from sparsesim.twoclass.risk import ErrorCounts, RiskTally
@@ -34,8 +33,9 @@ class Method:
 
     @property
     def seconds(self) -> float:
-        """Core-seconds for all its replicates."""
-        return self.engine.seconds * (self.settings.replicates + self.pilot_replicates)
+        """Core-seconds for all its replicates. No interval of ±w needs more than 1/w² of them."""
+        enough = max(self.settings.half_width or 0.0, 1e-6) ** -2
+        return self.engine.seconds * (min(self.settings.replicates, enough) + self.pilot_replicates)
 
     @property
     def constants(self) -> Columns:
@@ -45,13 +45,11 @@ class Method:
     @property
     def columns(self) -> Columns:
         """What the table says of the classifier before any work."""
-        options = dict(self.classifier.options)
-        asked = sorted(self.classifier.options.model_fields_set, key=str.lower)
         return {
             "prior": self.settings.prior,
             "classifier": self.classifier.label,
             "rule": self.classifier.name,
-            "options": " ".join(f"{key}={spell(options[key])}" for key in asked),
+            "options": self.classifier.options_text,
             **self.constants,
             "engine": self.engine.name,
         }

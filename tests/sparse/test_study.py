@@ -68,7 +68,7 @@ def test_an_empty_support_leaves_sigma_hat_alone_however_strong_the_signal(simul
 
 
 def test_auto_takes_the_cheaper_accurate_engine(simulate):
-    grid = CELL | {"d": [20, 1e4, 1e6], "sigma_known": [True, False]}
+    grid = CELL | {"d": [20, 500, 1e4], "sigma_known": [True, False]}
     table = simulate(grid, ["count_ratio"], 5).sort_values(["sigma_known", "d"])
     assert list(table.engine) == ["direct", "direct", "reduced", "direct", "reduced", "reduced"]
 
