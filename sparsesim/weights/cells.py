@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from sparsesim.noise import Array, Tail
+from sparsesim.noise import Array
 from sparsesim.noise.tails import normal_tail
 
 if TYPE_CHECKING:
     from sparsesim.weights.scores import ZScores
 
 STEP = 0.25
-_MOST_TRUSTED = 1e5  # a tabulated law gives no cell's count to better than a count of this size has
 
 
 class Cells:
@@ -27,12 +26,10 @@ class Cells:
     step = STEP
     mu_step = 0.3
     """The spacing of μ in the posterior's grid."""
-    trust: Array | float = 1.0
-    """The factor on each cell's log likelihood."""
 
     def __init__(self, d: float, two_sided: bool) -> None:
         self.d, self.sides = d, 1 + two_sided
-        top = min(math.sqrt(2 * math.log(d) + 25), 37.25)
+        self.top_score = top = min(math.sqrt(2 * math.log(d) + 25), 37.25)
         self.knots: Array = np.arange(math.ceil(top / STEP), 0 if two_sided else -9, -1.0) * STEP
 
     def _score(self, x: Array) -> Array:
@@ -107,33 +104,3 @@ class Cells:
         position += logs.take(index)
         means: Array = np.exp(position, out=position)
         return means if self.sides == 1 else means * z
-
-
-class LawCells(Cells):
-    """For one-sided z-scores that are their mean plus a draw from some other known law."""
-
-    def __init__(self, d: float, law: Tail) -> None:
-        super().__init__(d, two_sided=False)
-        self._law = law
-        # If the law ends, a knot lies just past its end: whatever is beyond that is a signal.
-        end = float(law.quantile(self.knots[:1])[0]) + 0.02
-        self.step = STEP * math.ceil(end / 40)
-        self.mu_step = self.step / 2  # on a lattice, the cell that a signal falls in hangs on μ
-        self.knots = end + self.step * np.arange(12.0, -(end + 2) / self.step, -1)
-        self.trust = _MOST_TRUSTED / np.maximum(d * self.null_chances, _MOST_TRUSTED)
-
-    def _score(self, x: Array) -> Array:
-        return self._law.score(x - 1e-9)
-
-    def _p_and_excess(self, scores: "ZScores", places: NDArray[np.intp]) -> tuple[Array, Array]:
-        p = normal_tail(self._score(scores.edge.take(places)))
-        return p, scores.rank.take(places) - self.d * p
-
-    def means(self, share: Array, mu: Array) -> Array:
-        """The table holds the posterior mean in each cell."""
-        signal = share * self.chances(mu[:, 0])
-        means: Array = mu * signal / (signal + (1 - share) * self.null_chances + 1e-308)
-        return means
-
-    def look_up(self, table: Array, z: Array) -> Array:
-        return np.take_along_axis(table, self._cell(z), axis=1)

@@ -1,7 +1,8 @@
 """Posterior means of the z-scores' means, under the model (1 − ε)·N(0, 1) + ε·N(μ, 1).
 
-With two sides the second part is N(±μ, 1). The unknown (ε, μ) is averaged over a grid, whose
-likelihoods are one matrix product with a coarse histogram of the evidence.
+With two sides the second part is N(±μ, 1). With one, the scores' `null_law` may replace N(0, 1).
+The unknown (ε, μ) is averaged over a grid, whose likelihoods are one matrix product with a coarse
+histogram of the evidence.
 
 No one grid could cover ε from 1e-300 to 1. So a grid point is given by μ and its *distance* from
 the null, 2·√Σ(√expected − √null)² over the histogram's cells, which is about the number of
@@ -14,8 +15,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sparsesim.noise import Array, Tail
-from sparsesim.weights.cells import Cells, LawCells
+from sparsesim.noise import Array
+from sparsesim.weights.cells import Cells
 
 if TYPE_CHECKING:
     from sparsesim.weights.scores import ZScores
@@ -25,9 +26,14 @@ _RUNG = 1.1  # beyond it, there is a grid for each such factor
 _RULED_OUT = -40.0  # a point whose log posterior is this far below the best adds nothing
 
 
-@lru_cache(maxsize=64)
-def _cells(d: float, two_sided: bool, law: Tail | None) -> Cells:
-    return Cells(d, two_sided) if law is None else LawCells(d, law)
+_normal_cells = lru_cache(maxsize=64)(Cells)
+
+
+class Posterior(NamedTuple):
+    means: Array
+    """E[mean of z | all the z-scores], in the shape of `scores.z`."""
+    mu: Array
+    """E[μ | all the z-scores], of shape (replicates,)."""
 
 
 def _squared_distance(null: Array, surplus: Array) -> Array:
@@ -60,6 +66,7 @@ class _Grid(NamedTuple):
     """The log posterior, given a histogram with no surplus. The prior goes as 1/(1 + μ)."""
     means: Array
     """Each point's `Cells.means`."""
+    mu: Array
 
 
 @lru_cache(maxsize=32)
@@ -68,14 +75,14 @@ def _grid(cells: Cells, rung: int) -> _Grid:
     d, chances = cells.d, cells.null_chances
     furthest, top = _NEAR * _RUNG**rung, cells.knots[0] + 1
     coarse = np.arange(0.15, top, cells.mu_step)
-    fine = np.append(np.geomspace(1e-4, 0.2, 36), np.arange(0.24, top, cells.step / 6))
+    fine = np.append(np.geomspace(1e-4, 0.2, 36), np.arange(0.24, top, cells.mu_step / 7.2))
     first = fine if rung else coarse
     ladder = furthest * 0.65 ** np.arange(1, 4 if rung else 9)
     mu = np.append(first, np.tile(coarse, len(ladder)))
     distance = np.append(np.full(len(first), furthest), np.repeat(ladder, len(coarse)))
 
-    null, change = cells.trust * d * chances, cells.chances(mu) - chances
-    k = _signal_counts(d, null, cells.trust * change, distance)
+    null, change = d * chances, cells.chances(mu) - chances
+    k = _signal_counts(d, null, change, distance)
     share = np.minimum(k / d, 1 - 1e-9)[:, None]
     relative = share * change / chances
     log_ratios = np.log1p(relative)
@@ -87,6 +94,7 @@ def _grid(cells: Cells, rung: int) -> _Grid:
         log_ratios=log_ratios.T.copy(),
         offsets=remainder @ null - np.log1p(mu),
         means=cells.means(share, mu[:, None]),
+        mu=mu,
     )
 
 
@@ -102,16 +110,14 @@ def _past_the_grid(z: Array, count: Array, means: Array, top: float) -> Array:
     return np.where(size > top, np.copysign(np.where(outlying, size, fitted), z), means)
 
 
-def posterior_means(scores: "ZScores", law: Tail | None = None) -> Array:
-    """E[mean of z | all the z-scores], in the shape of `scores.z`.
-
-    For one-sided scores, a `law` may take the place of N(0, 1).
-    """
-    cells = _cells(scores.d, scores.two_sided, law)
-    null, surplus = cells.trust * cells.d * cells.null_chances, cells.trust * cells.surplus(scores)
+def posterior_of(scores: "ZScores") -> Posterior:
+    law = scores.null_law
+    cells = law.cells(scores.d) if law else _normal_cells(scores.d, scores.two_sided)
+    null, surplus = cells.d * cells.null_chances, cells.surplus(scores)
     squared = _squared_distance(null, surplus) - np.count_nonzero(null > 0.3)  # less the noise
     rungs = np.rint(np.log(np.maximum(squared / _NEAR**2, 1.0)) / (2 * math.log(_RUNG)))
     table = np.empty((len(surplus), _grid(cells, int(rungs[0])).means.shape[1]))
+    mu = np.empty(len(surplus))
     for rung in np.unique(rungs):
         grid, rows = _grid(cells, int(rung)), rungs == rung
         posterior = surplus[rows] @ grid.log_ratios
@@ -120,7 +126,8 @@ def posterior_means(scores: "ZScores", law: Tail | None = None) -> Array:
         live = np.flatnonzero(posterior.max(axis=0) > _RULED_OUT)
         posterior = posterior[:, live]
         posterior = np.exp(np.maximum(posterior, _RULED_OUT)) * (posterior > _RULED_OUT)
-        table[rows] = posterior @ grid.means[live] / posterior.sum(axis=1, keepdims=True)
+        posterior /= posterior.sum(axis=1, keepdims=True)
+        table[rows], mu[rows] = posterior @ grid.means[live], posterior @ grid.mu[live]
     means = cells.look_up(table, np.atleast_2d(scores.z)).reshape(scores.z.shape)
     top = cells.knots[0]
     if width := int(np.count_nonzero(scores.evidence > top, axis=-1).max()):
@@ -128,4 +135,4 @@ def posterior_means(scores: "ZScores", law: Tail | None = None) -> Array:
         means[highest] = _past_the_grid(
             scores.z[highest], scores.count[highest], means[highest], top
         )
-    return means
+    return Posterior(means=means, mu=mu)

@@ -9,7 +9,17 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from sparsesim.noise import Array
-from sparsesim.weights.posterior import posterior_means
+from sparsesim.weights.laws import NullLaw
+from sparsesim.weights.posterior import Posterior, posterior_of
+
+
+def descending(values: Array) -> NDArray[np.intp]:
+    """The order along the last axis. The quick sort's order of ties hangs on the processor."""
+    order = np.argsort(-values, axis=-1)
+    ordered = np.take_along_axis(values, order, axis=-1)
+    if (ordered[..., 1:] == ordered[..., :-1]).any():
+        return np.argsort(-values, axis=-1, kind="stable")
+    return order
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,20 +42,29 @@ class ZScores:
     """The mean of z for an effect of one standard deviation."""
     two_sided: bool = False
     """Whether the evidence is |z| rather than z."""
+    null_law: NullLaw | None = None
+    """Only `effects` allows for it; `p` and `excess` take null z-scores to be standard normal."""
 
     @classmethod
     def of_features(
-        cls, z: Array, *, scale: float, two_sided: bool = False
+        cls, z: Array, *, scale: float, two_sided: bool = False, null_law: NullLaw | None = None
     ) -> tuple["ZScores", NDArray[np.intp]]:
         """An entry for each feature on the last axis of `z`, and which feature each entry is."""
-        order = np.argsort(-np.abs(z) if two_sided else -z, axis=-1)
+        order = descending(np.abs(z) if two_sided else z)
         z = np.take_along_axis(z, order, axis=-1)
-        edge, d = np.abs(z) if two_sided else z, float(z.shape[-1])
-        scores = cls(z=z, count=np.ones(z.shape), edge=edge, d=d, scale=scale, two_sided=two_sided)
+        scores = cls(
+            z=z,
+            count=np.ones(z.shape),
+            edge=np.abs(z) if two_sided else z,
+            d=float(z.shape[-1]),
+            scale=scale,
+            two_sided=two_sided,
+            null_law=null_law,
+        )
         return scores, order
 
     def knowing(self, **fields: Array) -> "ZScores":
-        """Supply `p`, `rank` or `excess`. Past d = 1e20 the counts no longer hold the excess."""
+        """Supply arrays, such as `excess`: past d = 1e20 the counts no longer hold it."""
         self.__dict__.update(fields)
         return self
 
@@ -81,21 +100,35 @@ class ZScores:
         return self.rank - self.d * self.p
 
     @cached_property
+    def posterior(self) -> Posterior:
+        return posterior_of(self)
+
+    @cached_property
     def effects(self) -> Array:
         """û, the posterior mean of each entry's effect, in standard deviations."""
-        return posterior_means(self) / self.scale
+        return self.posterior.means / self.scale
 
     def signed(self, sizes: Array) -> Array:
         """Weights of these sizes. With two sides they take the sign of z."""
         return sizes * np.sign(self.z) if self.two_sided else sizes
 
     def take(self, index: NDArray[Any] | slice) -> "ZScores":
-        """Some entries, with their ranks among all the features. Only a slice is not copied."""
-        return ZScores(
-            z=self.z[index],
-            count=self.count[index],
-            edge=self.edge[index],
-            d=self.d,
-            scale=self.scale,
-            two_sided=self.two_sided,
-        ).knowing(p=self.p[index], rank=self.rank[index], excess=self.excess[index])
+        """Some entries, still ranked among all the features. Only a slice is not copied."""
+        return _Taken(self, index)
+
+
+def _taken(name: str) -> Any:
+    return cached_property(lambda self: getattr(self._whole, name)[self._index])
+
+
+class _Taken(ZScores):
+    """Each array is taken from the whole when it is first read, so û is fitted once for a batch."""
+
+    z, count, edge, p, rank, excess, effects = map(
+        _taken, ("z", "count", "edge", "p", "rank", "excess", "effects")
+    )
+
+    def __init__(self, whole: ZScores, index: NDArray[Any] | slice) -> None:
+        vars(self).update(
+            _whole=whole, _index=index, d=whole.d, scale=whole.scale, two_sided=whole.two_sided
+        )

@@ -61,8 +61,7 @@ def _split(scores: ZScores, most_parts: int) -> tuple[ZScores, NDArray[np.intp]]
     count = np.repeat(each, parts)
     count[starts] += scores.count % parts
     tied = scores.take(np.repeat(np.arange(len(parts)), parts))
-    split = replace(tied, count=count).knowing(p=tied.p, rank=tied.rank, excess=tied.excess)
-    return split, starts
+    return tied.knowing(count=count), starts
 
 
 def _calls(guard: Guard, scores: ZScores, calls: int) -> Array:
@@ -92,8 +91,8 @@ def _agree(guard: Guard, grouped: ZScores, most_parts: int, calls: int) -> bool:
 def _steady(guard: Guard, scores: ZScores) -> bool:
     """Whether the weights stay put when z and the counts move by no more than they are known."""
 
-    def cosine(moved: ZScores, rank: Array) -> float:
-        moved.knowing(p=scores.p, rank=rank, excess=scores.excess)
+    def cosine(**fields: Array) -> float:
+        moved = scores.take(slice(None)).knowing(**fields)
         one, other = (_calls(guard, form, 1)[0] * np.sqrt(scores.count) for form in (scores, moved))
         lengths = np.linalg.norm(one) * np.linalg.norm(other)
         return float(one @ other / lengths) if lengths else 1.0
@@ -101,9 +100,8 @@ def _steady(guard: Guard, scores: ZScores) -> bool:
     errors = np.random.default_rng(0).normal(0.0, 1e-14, (4, len(scores.z)))
     blurs = 1 + errors * (scores.count > 1e17)
     at_edges = np.where(scores.p < 0.5, scores.edge, scores.z)
-    return cosine(replace(scores, z=at_edges), scores.rank) > 0.2 and all(
-        cosine(replace(scores, count=scores.count * blur), scores.rank * blur) > 0.999
-        for blur in blurs
+    return cosine(z=at_edges) > 0.2 and all(
+        cosine(count=scores.count * blur, rank=scores.rank * blur) > 0.999 for blur in blurs
     )
 
 

@@ -74,6 +74,7 @@ def test_reference(simulate, agree, engine, cell, n, errors):
 )
 def test_the_engines_agree(simulate, agree, cell):
     rules = [*at(1.5), {"name": "top_k", "keep": 100, "label": "many"}]
+    rules.append({"name": "hct", "label": "default"})
     n = min(4000, int(4e5 / cell["d"]))
     direct = simulate(cell, rules, n, engine="direct")
     agree(simulate(cell, rules, 4000, engine="reduced")[ERRORS], 4000, direct[ERRORS], n)
@@ -145,6 +146,38 @@ def test_the_default_cutoff_is_near_the_best(simulate, cell, prior):
         for threshold in ("default", "oracle_tuned")
     )
     assert (default < tuned + 0.03).all()
+
+
+@pytest.mark.parametrize("prior", [0.2, 0.5])
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        ("diagonal", {"d": 1e300, "beta": 0.3, "effect_size": [2e-31, 8e-31]}),  # dense and faint
+        ("diagonal", {"d": 1e100, "beta": 0.3, "effect_size": 8e-11, "sigma_known": False}),
+        ("diagonal", {"d": 1e100, "beta": 0.3, "effect_size": 8e-11, "noise": "exponential"}),
+        ("soft", {"d": 1e12, "beta": 0.6, "effect_size": [0.01, 1.2], "noise": "exponential"}),
+        (
+            "soft",
+            {"d": 1e40, "k": 9, "effect_size": 0.1, "noise": "exponential", "sigma_known": False},
+        ),
+    ],
+)
+def test_the_default_cutoff_at_huge_d(simulate, name, cell, prior):
+    """Only the rows' best fixed cut-off among a few stands in for `oracle_tuned`, to save time."""
+    fixed = [{"name": name, "threshold": one, "label": str(one)} for one in (-4, -1, 0.5, 1.3)]
+    table = simulate({"m": 20} | cell, [name, *fixed], 1000, prior=prior)
+    risks = table.bayes_risk.to_numpy().reshape(-1, 5)
+    assert (risks[:, 0] < risks[:, 1:].min(axis=1) + 0.03).all()
+
+
+@pytest.mark.parametrize(
+    ("noise", "m", "a"), [("rademacher", 5, 1.1), ("uniform", 1, 1.7), ("exponential", 50, 0.8)]
+)
+def test_empirical_bayes_allows_for_the_noise(simulate, noise, m, a):
+    """At these signals `selection` errs about a tenth of the time."""
+    cell = {"d": 1e5, "m": m, "beta": 0.7, "effect_size": a, "noise": noise}
+    bayes, selection = simulate(cell, ["empirical_bayes", "selection"], 500).bayes_risk
+    assert bayes < selection
 
 
 def test_classify_reports_the_cutoff_that_it_used():

@@ -56,6 +56,11 @@ def test_a_batch_gives_each_replicate_its_own_weights(name):
     assert weights(z) == pytest.approx(np.array([weights(row) for row in z]))
 
 
+def test_tied_features_keep_their_order():
+    z = sample(False).round()
+    assert ZScores.of_features(z, scale=1.0)[1].tolist() == sorted(range(2000), key=lambda j: -z[j])
+
+
 def test_a_cut_within_a_group_keeps_a_share_of_it():
     z, count = np.array([5.0, 3.1, 2.1]), np.array([1.0, 100.0, 899.0])
     scores = ZScores(z=z, count=count, edge=np.array([5.0, 3.0, 2.0]), d=1000.0, scale=1.0)

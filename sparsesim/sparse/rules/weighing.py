@@ -23,8 +23,10 @@ from sparsesim.weights.own import own_weights
 
 _LARGEST_MEAN = 12.0
 """The cut-off trusts no larger M. It is then 6, and errs once in a billion times under H0."""
-_HIDDEN, _SPURIOUS = 1.9, 0.4
-"""Over √m: an M that the training sample can hide, and one that its noise alone suggests."""
+_HIDDEN_MEAN = 2.2
+"""Nor is M taken to be less, if the training sample could hide that much. Its cut-off, 1.1, is
+about the one that costs least at worst, over the signals that are worth telling from none.
+"""
 
 
 class Direction(NamedTuple):
@@ -53,11 +55,17 @@ class Direction(NamedTuple):
         )
 
     def default_cutoff(self, entries: Entries, log_prior_odds: float) -> Array:
-        mean = np.vecdot(self.on_effects * entries.scores.count, entries.estimated_effects)
-        mean, scale = np.minimum(mean, _LARGEST_MEAN), entries.scores.scale
-        raised = np.maximum(mean, _HIDDEN / scale)
-        lowered = np.maximum(mean - _SPURIOUS / scale, 1e-9)
-        cutoff: Array = raised / 2 + log_prior_odds / (raised if log_prior_odds > 0 else lowered)
+        """M/2 + log(π/(1−π))/M, allowing for the error in M̂ = Σ w·û.
+
+        That error is about one effect of the size that the weighted z-scores suggest: a feature
+        more or less on the support. The fit feigns about a quarter of it in pure noise.
+        """
+        scores = entries.scores
+        error = np.vecdot(self.weights**2 * scores.count, np.abs(scores.z)) / scores.scale
+        estimate = entries.estimated_sum(self.on_effects)
+        shown = np.clip(estimate - error / 4, 1e-9, _LARGEST_MEAN)
+        possible = np.maximum(shown, np.minimum(1.2 * error, _HIDDEN_MEAN))
+        cutoff: Array = possible / 2 + log_prior_odds / (possible if log_prior_odds > 0 else shown)
         return cutoff
 
 

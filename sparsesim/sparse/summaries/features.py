@@ -14,14 +14,31 @@ from sparsesim.sparse.model import Model
 from sparsesim.sparse.summaries.coordinates import Coordinates
 from sparsesim.sparse.summaries.summary import Summary
 from sparsesim.weights import ZScores
-from sparsesim.weights.posterior import posterior_means
+from sparsesim.weights.laws import NullLaw
 
 _BATCH = 1 << 16  # coordinates sorted at once
+_FAINT = 0.02  # below this μ, û is as good as linear in z
 
 
 def rounded(values: Array) -> Array:
     """To 11 decimals, so that values which are equal but for rounding error tie."""
     return np.where(np.abs(values) < 1e4, np.round(np.clip(values, -1e4, 1e4), 11), values)
+
+
+def null_law(model: Model) -> NullLaw | None:
+    """The law of a null SY, or None if d of them cannot be told from standard normals.
+
+    Under a normal model a skewed law would pass for a signal, and a short tail would hide one.
+    """
+    if model.noise.is_normal or model.m >= model.d:
+        return None
+    return NullLaw(tail_of(model.noise, model.m), model.noise.on_lattice * 2 / math.sqrt(model.m))
+
+
+def _unless_cancelled(weights: Array, sizes: Array) -> Array:
+    """Σ weights·sizes, or 0 where that is only the rounding error of its terms."""
+    total: Array = np.vecdot(weights, sizes)
+    return total * (np.abs(total) > 1e-11 * np.vecdot(np.abs(weights), sizes))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,7 +48,6 @@ class Entries:
     An entry's sum of Z is (sums + effects + background)/sigma.
     """
 
-    model: Model
     scores: ZScores
     sums: Array
     effects: Array | None = None
@@ -41,6 +57,8 @@ class Entries:
     because a rule such as `diagonal` cancels it, and its rounding error can exceed the rest.
     """
     sigma: Array | float = 1.0
+    moments: tuple[Array, Array] | None = None
+    """The means of z and of z² − 1, of shape (replicates,), where the counts cannot show them."""
 
     @cached_property
     def z_sums(self) -> Array:
@@ -48,15 +66,36 @@ class Entries:
         return sum((one for one in (self.effects, self.background) if one is not None), self.sums)
 
     @cached_property
-    def estimated_effects(self) -> Array:
-        """û, knowing the noise's law but not the signal.
+    def _is_faint(self) -> NDArray[np.bool_]:
+        """Whether the signal is dense, with μ too small for the posterior's grid."""
+        assert self.moments is not None
+        scores, (mean, square) = self.scores, self.moments
+        if scores.null_law is None:
+            return scores.posterior.mu < _FAINT
+        # Other laws can hide so small a μ from the fit, and even make it miss the mean of z.
+        noise = 5 / math.sqrt(scores.d)
+        fitted = np.vecdot(scores.count, scores.posterior.means) / scores.d
+        faint: NDArray[np.bool_] = (mean > noise) & ((fitted < mean / 2) | (fitted > 2 * mean))
+        if scores.scale > 1 or np.isscalar(self.sigma):  # from one row, σ̂ cancels `square`
+            faint |= np.abs(square) + 2 * noise < _FAINT * mean
+        return faint
 
-        Under a normal model a skewed law would pass for a signal, and a short tail would hide one.
+    def estimated_sum(self, on_effects: Array) -> Array:
+        """Σ w·û, shape (replicates,).
+
+        The posterior's grid cannot size a faint, dense signal. But û·√m is then the regression
+        line z̄ + (var z − 1)·(z − z̄), for which two moments are enough.
         """
-        model = self.model
-        if model.noise.is_normal or model.m >= model.d:
-            return self.scores.effects
-        return posterior_means(self.scores, tail_of(model.noise, model.m)) / self.scores.scale
+        scores = self.scores
+        weights = on_effects * scores.count
+        total: Array = np.vecdot(weights, scores.effects)
+        if self.moments is None or not self._is_faint.any():
+            return total
+        mean, square = self.moments
+        plain = _unless_cancelled(on_effects, scores.count)
+        slope = square - mean**2 * (plain != 0)  # weights that sum to 0 with the noise keep z̄²
+        line = mean * plain + slope * np.vecdot(weights, scores.z)
+        return np.where(self._is_faint, line / scores.scale, total)
 
     def weighted_sum(self, weights: Array, on_effects: Array) -> Array:
         """Σ w·Z, shape (replicates,). See `WeightRule.on_effects`."""
@@ -64,8 +103,7 @@ class Entries:
         if self.effects is not None:
             total += np.vecdot(on_effects, self.effects)
         if self.background is not None:
-            part = on_effects @ self.background
-            total += part * (np.abs(part) > 1e-11 * (np.abs(on_effects) @ self.background))
+            total += _unless_cancelled(on_effects, self.background)
         return total / self.sigma
 
 
@@ -108,25 +146,19 @@ class Features(Summary):
                 for pieces in (self.sy, self.z, alternative.sy, alternative.z)
             )
             scores, order = self._sorted(sy0, rng)
-            null = Entries(
-                model=self.model, scores=scores, sums=np.take_along_axis(z0, order, axis=1)
-            )
+            null = Entries(scores=scores, sums=np.take_along_axis(z0, order, axis=1))
             if not np.array_equal(sy0, sy1):
                 scores, order = self._sorted(sy1, rng)
-            yield (
-                null,
-                Entries(
-                    model=self.model, scores=scores, sums=np.take_along_axis(z1, order, axis=1)
-                ),
-            )
+            yield null, Entries(scores=scores, sums=np.take_along_axis(z1, order, axis=1))
 
     def _sorted(self, sy: Array, rng: np.random.Generator) -> tuple[ZScores, NDArray[np.intp]]:
-        scale = math.sqrt(self.model.m)
+        scale, law = math.sqrt(self.model.m), null_law(self.model)
         if not self.model.noise.on_lattice:
-            return ZScores.of_features(sy, scale=scale)
+            return ZScores.of_features(sy, scale=scale, null_law=law)
         # The support comes first in the arrays, and must not come first in a tie.
         places = rng.permuted(np.broadcast_to(np.arange(sy.shape[1]), sy.shape), axis=1)
-        scores, order = ZScores.of_features(np.take_along_axis(sy, places, axis=1), scale=scale)
+        shuffled = np.take_along_axis(sy, places, axis=1)
+        scores, order = ZScores.of_features(shuffled, scale=scale, null_law=law)
         return scores, np.take_along_axis(places, order, axis=1)
 
 

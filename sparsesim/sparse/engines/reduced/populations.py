@@ -17,7 +17,7 @@ import numpy as np
 from sparsesim.noise import LARGEST_COUNT, Array, Noise, Tail, tail_of
 from sparsesim.sparse.engines.reduced.occupancy import Occupancy
 from sparsesim.sparse.engines.reduced.sampler import Reduced
-from sparsesim.sparse.model import pooling
+from sparsesim.sparse.model import Model, pooling
 from sparsesim.sparse.summaries import Summaries, Summary
 
 
@@ -68,6 +68,15 @@ class Draw(Protocol):
 
     def summaries(self, drift: Array | None) -> list[Summary]:
         """Those at the levels times 1 + `drift`, shape (replicates,); None where σ is known."""
+
+
+def extra_support(rng: np.random.Generator, model: Model, size: int) -> Array:
+    """The size of each replicate's support, less its mean k."""
+    d, k = model.d, model.k
+    if not model.bernoulli:
+        return np.zeros(size)
+    extra: Array = Occupancy(d, np.array([k, d - k]) / d).deviations(rng, np.zeros(size))[0]
+    return extra if k > LARGEST_COUNT else np.rint(k + extra) - k
 
 
 @dataclass(frozen=True)
@@ -127,17 +136,9 @@ class ByPopulation(Reduced):
         )
         return null, null._replace(n=model.k, a=model.a, z_mean=z_mean, on_support=True)
 
-    def _extra_support(self, rng: np.random.Generator, size: int) -> Array:
-        """The size of each replicate's support, less its mean k."""
-        d, k = self.model.d, self.model.k
-        if not self.model.bernoulli:
-            return np.zeros(size)
-        extra: Array = Occupancy(d, np.array([k, d - k]) / d).deviations(rng, np.zeros(size))[0]
-        return extra if k > LARGEST_COUNT else np.rint(k + extra) - k
-
     def _with_known_sigma(self, rng: np.random.Generator, size: int) -> list[Summaries]:
         """Under H0 and H1, which share the null coordinates."""
-        extra = self._extra_support(rng, size)
+        extra = extra_support(rng, self.model, size)
         null, signal = self._populations(0.0)
         shared = self.draw(rng, null, -extra, 1.0).summaries(None) if null.n else []
         return [
@@ -155,7 +156,7 @@ class ByPopulation(Reduced):
         """
         d, k = self.model.d, self.model.k
         null, signal = self._populations(z_mean)
-        extra = self._extra_support(rng, size)
+        extra = extra_support(rng, self.model, size)
         overall_mean = 1 + z_mean**2 * (k / d)
         own_mean = 1 + z_mean**2 * (np.rint(k + extra) / d)
         width = max(0.01, 1 / math.sqrt(d))  # of a stratum, in log σ̂²

@@ -8,7 +8,7 @@ import numpy as np
 from sparsesim.noise import Array, tail_of
 from sparsesim.noise.tails import normal_score
 from sparsesim.sparse.model import Model
-from sparsesim.sparse.summaries.features import rounded
+from sparsesim.sparse.summaries.features import null_law, rounded
 
 SINGLES = 56.0
 """How many extremes are drawn one by one, on average."""
@@ -64,6 +64,9 @@ def edges_of(model: Model, fine: bool, levels: tuple[float, ...]) -> Edges:
         parts += [_multiples(0.05, -1.25, 4), _multiples(max(step, 0.05), low, 0)]
     else:
         parts += [_multiples(0.05, 1.25, 4), _multiples(_COARSEST, max(low, -4), 1)]
+    if law := null_law(model):  # û is then a step function
+        knots = law.cells(model.d).knots
+        parts.append(knots[knots > low])
 
     if model.noise.on_lattice:
         root, spacing = math.sqrt(model.m), 2 / math.sqrt(model.m)
@@ -74,6 +77,7 @@ def edges_of(model: Model, fine: bool, levels: tuple[float, ...]) -> Edges:
         if spacing > 1e-9:
             odd = model.m % 2 / root
             parts = [np.rint((part - odd) / spacing) * spacing + odd for part in parts]
+            parts = [np.minimum(part, root) for part in parts] if mu < 1e-9 else parts
     elif not model.noise.is_normal:  # a short tail crowds many coordinates into one step
         top = float(normal_score(np.array(1 / model.d)))
         quantiles = tail.quantile(np.arange(1, top, 0.125))

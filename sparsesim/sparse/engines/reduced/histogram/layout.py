@@ -26,6 +26,8 @@ class Layout:
     """The mean of SY in the bin."""
     excess: Array
     """The mean number of coordinates from the edge up, less d·Φ(−edge)."""
+    gain: Array
+    """The part of that which is due to the signal, and not to the noise's law."""
     null: Occupancy
     signal: Occupancy
     background: Array | None
@@ -97,6 +99,7 @@ def layout_of(model: Model, fine: bool, more_edges: tuple[float, ...] = ()) -> L
         edge=edge,
         mean=mean,
         excess=excess[first:],
+        gain=k * gain[first:],
         null=Occupancy(d - k, null, each_bin),
         signal=Occupancy(k, signal, each_bin),
         background=k * null[1:] if weak else None,

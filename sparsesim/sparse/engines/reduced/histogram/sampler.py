@@ -12,19 +12,10 @@ import numpy as np
 from sparsesim.noise import Array, centred_gamma, tail_of
 from sparsesim.noise.tails import normal_tail
 from sparsesim.sparse.engines.reduced.histogram.layout import Layout
-from sparsesim.sparse.engines.reduced.occupancy import Occupancy
+from sparsesim.sparse.engines.reduced.populations import extra_support
 from sparsesim.sparse.model import Model
-from sparsesim.sparse.summaries.features import Entries, rounded
+from sparsesim.sparse.summaries.features import Entries, null_law, rounded
 from sparsesim.weights import ZScores
-
-
-def _support_surplus(rng: np.random.Generator, model: Model, size: int) -> Array:
-    """The size of the support, less its mean."""
-    d, k = model.d, model.k
-    if not model.bernoulli:
-        return np.zeros(size)
-    extra: Array = Occupancy(d, np.array([k, d - k]) / d).deviations(rng, np.zeros(size))[0]
-    return extra if k > 1e12 else np.rint(k + extra) - k
 
 
 def _extremes(
@@ -45,7 +36,7 @@ def _extremes(
     if model.noise.on_lattice:
         order = np.lexsort((rng.random(values.shape), -values))
     else:
-        order = np.argsort(-values)
+        order = np.argsort(-values, kind="stable")
     highest = values.max(axis=1, keepdims=True, where=filled, initial=layout.mean[0])
     values = np.minimum(np.take_along_axis(values, order, axis=1), highest)
     return values, filled[:, ::-1].astype(float), (order < signals[:, None]).astype(float)
@@ -69,7 +60,8 @@ def _rescaled(scores: ZScores, surplus: Array) -> ZScores:
     else:
         p = normal_tail(edge)
         gain = p - scores.p
-    return replace(scores, z=scores.z / sigma, edge=edge).knowing(
+    law = scores.null_law and scores.null_law._replace(shrinkage=shrinkage)
+    return replace(scores, z=scores.z / sigma, edge=edge, null_law=law).knowing(
         p=p,
         rank=scores.rank,
         running_count=scores.running_count,
@@ -99,7 +91,7 @@ def draw(
 ) -> tuple[Entries, Entries]:
     """Under H0 and H1, which share SY and the noise in Z."""
     d, a = model.d, model.a
-    extra = _support_surplus(rng, model, size)
+    extra = extra_support(rng, model, size)
     nulls = layout.null.deviations(rng, -extra) if model.k < d else 0.0
     signals = layout.signal.deviations(rng, extra)
     deviations = np.ascontiguousarray((nulls + signals).T)
@@ -111,14 +103,16 @@ def draw(
 
     count, singles = _beside(filled, counts[:, 1:]), slice(values.shape[1])
     z, edge = _beside(values, layout.mean), _beside(values, layout.edge)
-    scores = ZScores(z=z, count=count, edge=edge, d=d, scale=math.sqrt(model.m))
+    running, law = np.cumsum(deviations, axis=1)[:, 1:], null_law(model)
+    if law:
+        law = law._replace(excess=_beside(np.zeros(values.shape), running + layout.gain))
+    scores = ZScores(z=z, count=count, edge=edge, d=d, scale=math.sqrt(model.m), null_law=law)
     if not model.noise.on_lattice:
         scores.knowing(rank=scores.running_count)
     p = normal_tail(values)
-    excess = np.cumsum(deviations, axis=1)[:, 1:] + layout.excess
     scores.knowing(
         p=_beside(p, normal_tail(layout.edge)),
-        excess=_beside(scores.rank[:, singles] - d * p, excess),
+        excess=_beside(scores.rank[:, singles] - d * p, running + layout.excess),
     )
 
     noises = model.noise.total(rng, count, count.shape)
@@ -126,13 +120,13 @@ def draw(
     background = None
     if layout.background is not None:
         background = np.append(np.zeros(values.shape[1]), layout.background)
-    null = Entries(model=model, scores=scores, sums=noises)
-    alternative = Entries(
-        model=model,
-        scores=scores,
-        sums=noises,
-        effects=a * on_support,
-        background=None if background is None else a * background,
+    mu, bins = a * scores.scale, deviations[:, 1:]
+    mean = (bins @ layout.mean + deviations[:, 0] * layout.edge[0] + model.k * mu) / d
+    square = (bins @ layout.mean**2 + deviations[:, 0] * layout.edge[0] ** 2) / d
+    square += model.k / d * mu * mu
+    null = Entries(scores=scores, sums=noises, moments=(mean, square))
+    alternative = replace(
+        null, effects=a * on_support, background=None if background is None else a * background
     )
     if model.sigma_known:
         return null, alternative
@@ -147,6 +141,8 @@ def draw(
 
     def estimated(one: Entries, surplus: Array) -> Entries:
         surplus = np.maximum(surplus, 1e-15 - 1)
-        return replace(one, scores=_rescaled(scores, surplus), sigma=np.sqrt(1 + surplus))
+        sigma = np.sqrt(1 + surplus)
+        moments = mean / sigma, (square - surplus) / (1 + surplus)
+        return replace(one, scores=_rescaled(scores, surplus), sigma=sigma, moments=moments)
 
     return estimated(null, quiet), estimated(alternative, loud)
