@@ -3,21 +3,27 @@
 Run it alone on the machine: python benchmarks/weights.py
 """
 
+import functools
 import itertools
 import math
 
 import numpy as np
 from measuring import best, main, report
+from scipy.optimize import brentq
 from scipy.special import ndtr
 
 import sparsesim
 from sparsesim.noise import Gaussian, generator
+from sparsesim.noise.gamma import Exponential
 from sparsesim.sparse.engines.reduced.histogram.edges import SINGLES
 from sparsesim.sparse.engines.reduced.histogram.layout import layout_of
 from sparsesim.sparse.engines.reduced.histogram.sampler import draw
 from sparsesim.sparse.model import Model
 from sparsesim.sparse.rules.weighing import Direction
 from sparsesim.weights import RULES, ZScores
+
+GAUSSIAN = Gaussian()
+CUTOFFS = np.linspace(-4, 5, 46)[:, None]
 
 
 def plain_numpy(rng, d=10**6, k=251, mu=2.6, a=0.6):
@@ -51,8 +57,8 @@ def speed():
         report("  at d = 1e100 or 1e300", slowest, "×", round(target / 3), at_least=True)
 
 
-def model_of(d, m, k, a):
-    return Model(d=d, m=m, k=k, a=a, bernoulli=False, noise=Gaussian(), sigma_known=True)
+def model_of(d, m, k, a, noise=GAUSSIAN):
+    return Model(d=d, m=m, k=k, a=a, bernoulli=False, noise=noise, sigma_known=True)
 
 
 def binned(scores, on_support, layout):
@@ -118,38 +124,68 @@ def mean_scores(rule, model, size):
     return weights, entries, entries.weighted_sum(0 * weights.weights, weights.on_effects)
 
 
-def regrets(rule, d, m, k, priors):
+def risk(cutoffs, means, prior):
+    return prior * ndtr(-cutoffs) + (1 - prior) * ndtr(cutoffs - means)
+
+
+def regrets(rule, d, m, k, noise, priors):
     """The default cut-off's risk less the best fixed one's, at signals from none to ample."""
+
+    @functools.cache
+    def best_risk(log_a):
+        means = mean_scores(rule, model_of(d, m, k, math.exp(log_a), noise), 24)[2]
+        return ndtr(-means / 2).mean()
+
+    low, high = -math.log(d * m) / 2 - 3, math.log(4 * math.sqrt(2 * math.log(d)))
     for target in (0.45, 0.3, 0.1, 0.02):
-        low, high = -math.log(d * m) / 2, math.log(3 * math.sqrt(2 * math.log(d)))
-        for _ in range(15):
-            middle = (low + high) / 2
-            means = mean_scores(rule, model_of(d, m, k, math.exp(middle)), 16)[2]
-            low, high = (middle, high) if ndtr(-means / 2).mean() > target else (low, middle)
-        weights, entries, means = mean_scores(rule, model_of(d, m, k, math.exp(high)), 400)
+        if not best_risk(high) < target < best_risk(low):
+            continue
+        low = brentq(lambda x, t=target: best_risk(x) - t, low, high, xtol=0.02 / math.log(d))
+        weights, entries, means = mean_scores(rule, model_of(d, m, k, math.exp(low), noise), 300)
         row = []
         for prior in priors:
             default = weights.default_cutoff(entries, math.log(prior / (1 - prior)))
-            cutoffs = np.vstack([default, np.linspace(-4, 5, 46)[:, None] + 0 * default])
+            cutoffs = np.vstack([default, CUTOFFS + 0 * default])
             cutoffs[:, ~weights.has_weight] = np.inf
-            risks = (prior * ndtr(-cutoffs) + (1 - prior) * ndtr(cutoffs - means)).mean(axis=1)
+            risks = risk(cutoffs, means, prior).mean(axis=1)
             row.append(risks[0] - risks[1:].min())
         yield row
 
 
 def cutoff():
-    priors = (0.5, 0.8, 0.2)
-    for m in (20, 1):
-        cases = itertools.product(RULES.values(), (1e3, 1e4, 1e6, 1e12), (0.3, 0.6, 0.85))
+    priors, usual, huge = (0.5, 0.8, 0.2), (1e3, 1e4, 1e6, 1e12), (1e30, 1e300)
+    settings = [(GAUSSIAN, m, usual) for m in (20, 4, 1)] + [(GAUSSIAN, 20, huge)]
+    for noise, m, sizes in [*settings, (Exponential(), 20, (1e4, 1e12))]:
         rows = [
             row
-            for rule, d, beta in cases
-            for row in regrets(rule(), d, m, round(d ** (1 - beta)), priors)
+            for rule, d, beta in itertools.product(RULES.values(), sizes, (0.3, 0.6, 0.85))
+            for row in regrets(rule(), d, m, float(round(d ** (1 - beta))), noise, priors)
         ]
         for prior, gaps in zip(priors, np.transpose(rows), strict=True):
             within = f"{np.sum(gaps <= 0.03)} of {len(gaps)} cells within the target"
-            report(f"default cut-off, m = {m}, prior {prior} ({within})", gaps.max(), "", 0.03)
+            what = f"default cut-off, {noise}, m = {m}, d to {sizes[-1]:g}, prior {prior}"
+            report(f"{what} ({within})", gaps.max(), "", 0.03)
+
+
+def unavoidable(d=10_000, k=16, a=3.0, prior=0.2):
+    """What any cut-off for `top_k` must lose at m = 1, in this cell or in the one with no signal.
+
+    The larger of the two losses is at least any weighted mean of them. That mean is least for the
+    cut-off that minimises it on each training sample, even if it is told M.
+    """
+    rng, ratios, means = np.random.default_rng(0), [], []
+    for _ in range(4000):
+        u = a * (rng.random(d) < k / d)
+        y = u + rng.standard_normal(d)
+        ratios.append(np.exp(np.log1p(k / d * np.expm1(a * y - a * a / 2)).sum()))
+        means.append(u[np.argpartition(-y, 30)[:30]].sum() / math.sqrt(30))
+    with_signal = risk(CUTOFFS, np.array(means), prior)
+    with_signal -= with_signal.mean(axis=1).min()
+    without = (risk(CUTOFFS, 0.0, prior) - prior) / np.array(ratios)
+    shares = np.linspace(0, 1, 21)
+    bound = max((t * without + (1 - t) * with_signal).min(axis=0).mean() for t in shares)
+    report(f"least excess risk of any cut-off, m = 1, prior {prior}", bound, "", 0.03)
 
 
 if __name__ == "__main__":
-    main(speed, binning, cutoff)
+    main(speed, binning, cutoff, unavoidable)

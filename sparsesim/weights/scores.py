@@ -117,18 +117,17 @@ class ZScores:
         return _Taken(self, index)
 
 
-def _taken(name: str) -> Any:
-    return cached_property(lambda self: getattr(self._whole, name)[self._index])
-
-
 class _Taken(ZScores):
-    """Each array is taken from the whole when it is first read, so û is fitted once for a batch."""
+    """Entries whose û is taken from the whole on demand, so that it is fitted once for a batch."""
 
-    z, count, edge, p, rank, excess, effects = map(
-        _taken, ("z", "count", "edge", "p", "rank", "excess", "effects")
-    )
+    __slots__ = ("_index", "_whole")  # which keeps them out of the file that a failed call leaves
 
     def __init__(self, whole: ZScores, index: NDArray[Any] | slice) -> None:
-        vars(self).update(
-            _whole=whole, _index=index, d=whole.d, scale=whole.scale, two_sided=whole.two_sided
-        )
+        self._whole, self._index = whole, index
+        for name in ("z", "count", "edge", "p", "rank", "excess"):
+            vars(self)[name] = getattr(whole, name)[index]
+        vars(self).update(d=whole.d, scale=whole.scale, two_sided=whole.two_sided)
+
+    @cached_property
+    def effects(self) -> Array:
+        return self._whole.effects[self._index]

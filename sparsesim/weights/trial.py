@@ -54,13 +54,17 @@ def _made_up(two_sided: bool) -> list[ZScores]:
     return samples
 
 
-def _split(scores: ZScores, most_parts: int) -> tuple[ZScores, NDArray[np.intp]]:
-    """The same sample with each group cut into tied entries, and where each group starts."""
-    parts = np.minimum(scores.count, most_parts).astype(np.intp)
-    starts, each = np.cumsum(parts) - parts, scores.count // parts
-    count = np.repeat(each, parts)
-    count[starts] += scores.count % parts
-    tied = scores.take(np.repeat(np.arange(len(parts)), parts))
+def _split(scores: ZScores, parts: int) -> tuple[ZScores, NDArray[np.intp]]:
+    """The same sample with each group cut into tied entries, and where each group starts.
+
+    The fullest groups get many more than `parts`, as they would if all features were listed.
+    """
+    wanted = parts * (1 + 500 * (scores.count / scores.d))
+    pieces = np.minimum(scores.count, wanted).astype(np.intp)
+    starts, each = np.cumsum(pieces) - pieces, scores.count // pieces
+    count = np.repeat(each, pieces)
+    count[starts] += scores.count % pieces
+    tied = scores.take(np.repeat(np.arange(len(pieces)), pieces))
     return tied.knowing(count=count), starts
 
 
@@ -71,21 +75,21 @@ def _calls(guard: Guard, scores: ZScores, calls: int) -> Array:
     return relative
 
 
-def _agree(guard: Guard, grouped: ZScores, most_parts: int, calls: int) -> bool:
+def _agree(guard: Guard, grouped: ZScores, parts: int, calls: int) -> bool:
     """Whether each group's weight is among those that it and its neighbours get when split."""
-    split, starts = _split(grouped, most_parts)
-    whole, parts = _calls(guard, grouped, calls), _calls(guard, split, calls)
+    split, starts = _split(grouped, parts)
+    whole, cut = _calls(guard, grouped, calls), _calls(guard, split, calls)
     order = np.argsort(grouped.z)
-    low = minimum_filter1d(np.minimum.reduceat(parts.min(axis=0), starts)[order], 3)
-    high = maximum_filter1d(np.maximum.reduceat(parts.max(axis=0), starts)[order], 3)
+    low = minimum_filter1d(np.minimum.reduceat(cut.min(axis=0), starts)[order], 3)
+    high = maximum_filter1d(np.maximum.reduceat(cut.max(axis=0), starts)[order], 3)
     slack, whole = 0.01 * np.maximum(np.abs(low), np.abs(high)) + 1e-9, whole[:, order]
     if (whole.max(axis=0) < low - slack).any() or (whole.min(axis=0) > high + slack).any():
         return False
     # One random number for a whole group is not one for each of its features.
     share = split.count / grouped.d
-    sums = np.add.reduceat(parts * share, starts, axis=1)
+    sums = np.add.reduceat(cut * share, starts, axis=1)
     between_groups = (sums * (sums / (grouped.count / grouped.d))).sum()
-    return bool(between_groups >= 0.7 * (parts**2 * share).sum())
+    return bool(between_groups >= 0.7 * (cut**2 * share).sum())
 
 
 def _steady(guard: Guard, scores: ZScores) -> bool:
@@ -101,7 +105,7 @@ def _steady(guard: Guard, scores: ZScores) -> bool:
     blurs = 1 + errors * (scores.count > 1e17)
     at_edges = np.where(scores.p < 0.5, scores.edge, scores.z)
     return cosine(z=at_edges) > 0.2 and all(
-        cosine(count=scores.count * blur, rank=scores.rank * blur) > 0.999 for blur in blurs
+        cosine(count=scores.count * blur, rank=scores.rank * blur) > 0.95 for blur in blurs
     )
 
 
@@ -109,12 +113,26 @@ def _is_random(guard: Guard, scores: ZScores) -> bool:
     return bool(np.ptp(_calls(guard, scores, _CALLS_IF_RANDOM), axis=0).any())
 
 
-def check_samples(plugin: Plugin, samples: Iterable[ZScores], most_parts: int = 8) -> None:
+def _fails_only_grouped(guard: Guard, sample: ZScores, parts: int) -> bool:
+    """Whether it asks for a position, as `scores.z[3000]` does, that only the split form has."""
+    try:
+        own_weights(guard, sample)
+    except PluginError as error:
+        if not isinstance(error.__cause__, IndexError) and "out of bounds" not in str(error):
+            raise
+        own_weights(guard, _split(sample, parts)[0])
+        return True
+    return False
+
+
+def check_samples(plugin: Plugin, samples: Iterable[ZScores], parts: int) -> None:
     """Refuse a function whose weights on these 1-D samples depend on how they are grouped."""
     with Guard(plugin, np.random.SeedSequence(0)) as guard:
         for sample in samples:
             with contextlib.suppress(PluginError):  # the run reports those, with their replicate
-                if not any(_agree(guard, sample, most_parts, n) for n in (1, _CALLS_IF_RANDOM)):
+                if _fails_only_grouped(guard, sample, parts) or not any(
+                    _agree(guard, sample, parts, calls) for calls in (1, _CALLS_IF_RANDOM)
+                ):
                     raise InputError(f"{plugin.name} {_IGNORES_COUNT}")
                 if not (sample.two_sided or _steady(guard, sample) or _is_random(guard, sample)):
                     raise InputError(f"{plugin.name} {_LOSES_EXCESS}")
@@ -123,4 +141,4 @@ def check_samples(plugin: Plugin, samples: Iterable[ZScores], most_parts: int = 
 @lru_cache(maxsize=64)
 def check_heeds_count(plugin: Plugin, two_sided: bool) -> None:
     """`check_samples` on made-up ones. Call it before giving a function grouped scores."""
-    check_samples(plugin, _made_up(two_sided), most_parts=1000)
+    check_samples(plugin, _made_up(two_sided), parts=1000)

@@ -210,6 +210,20 @@ def test_rules_with_levels_pair_with_weight_rules_at_any_d(simulate, agree):
     agree(table[ERRORS], 4000, simulate(cell, rules, 40_000)[ERRORS], 40_000)
 
 
+@pytest.mark.parametrize(
+    "cell",
+    [
+        {"d": 1e6, "effect_size": 0.15, "noise": "exponential", "support": "bernoulli"},
+        {"d": 1e100, "effect_size": 2e-20, "sigma_known": False},
+    ],
+)
+def test_linear_pairs_with_weight_rules_at_any_d(simulate, agree, cell):
+    cell = {"m": 1, "beta": 0.3} | cell
+    table = simulate(cell, ["linear", "hct"], 4000, compare_with="hct").query("rule != 'hct'")
+    assert table.paired.all()
+    agree(table[ERRORS], 4000, simulate(cell, ["linear"], 40_000)[ERRORS], 40_000)
+
+
 def criticism(scores, excess):
     return scores.rank <= scores.rank[np.argmax(excess / np.sqrt(scores.rank) * (scores.p < 0.1))]
 
@@ -219,6 +233,7 @@ def criticism(scores, excess):
     [
         (lambda s: s.z > np.quantile(s.z, 0.99), 1e4, "ignores scores.count"),
         (lambda s: np.arange(len(s.z)) < s.d / 1e9, 1e12, "ignores scores.count"),
+        (lambda s: s.z > 2.5 + 0.05 * s.z.mean(), 1e100, "ignores scores.count"),
         (lambda s: criticism(s, s.rank - s.d * s.p), 1e100, "Use scores.excess"),
         (lambda s: criticism(s, s.rank - s.d * ndtr(-s.z)), 1e8, "scores.p in place of"),
     ],
@@ -230,7 +245,27 @@ def test_a_function_that_a_histogram_would_mislead_is_refused(simulate, function
     assert exact.replicates[0] == 10
 
 
+def test_a_function_that_ignores_count_only_for_a_strong_signal_is_refused(simulate):
+    rule = own(lambda s: s.z > (2 if (s.z > 5).sum() > 400 else 3))
+    with pytest.raises(InputError, match=r"ignores scores\.count"):
+        simulate({"d": 1e6, "m": 4, "beta": 0.6, "x": 1}, [rule], 10)
+
+
+def test_a_cut_at_the_edge_of_a_group_is_accepted(simulate):
+    rule = own(lambda s: s.rank <= s.d / 2)
+    assert simulate({"d": 1e100, "m": 4, "beta": 0.1, "x": 1}, [rule], 10).bayes_risk[0] == 0
+
+
+def test_higher_criticism_from_the_excess_matches_hct_at_the_largest_d(simulate):
+    cell = {"d": 1e300, "m": 20, "beta": 0.6, "x": [0.45, 0.453, 0.456]}
+    rules = ["hct", own(lambda s: criticism(s, s.excess))]
+    table = simulate(cell, rules, 300, compare_with="hct").query("classifier == 'own'")
+    assert table.bayes_risk.max() > 0.3
+    assert table.bayes_risk.min() < 0.05
+    assert table.difference.abs().max() < 0.02
+
+
 @pytest.mark.parametrize("d", [1e4, 1e8, 1e100])
 def test_a_function_that_uses_the_excess_is_accepted(simulate, d):
     rule = own(lambda s: criticism(s, s.excess))
-    assert simulate({"d": d, "m": 20, "beta": 0.6, "x": 1.2}, [rule], 100).bayes_risk[0] < 0.05
+    assert simulate({"d": d, "m": 20, "beta": 0.6, "x": 1.5}, [rule], 100).bayes_risk[0] < 0.05

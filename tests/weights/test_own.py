@@ -56,6 +56,8 @@ IGNORING = [
     "np.arange(len(s.z)) < len(s.z) // 100",
     "1 / np.arange(1, len(s.z) + 1)",
     "s.count * (s.z > 2)",
+    "s.z > s.z[3000]",
+    "s.z > np.partition(s.z, -2000)[-2000]",
     "s.z > np.quantile(s.z, np.random.uniform(0.98, 0.99))",
     "np.random.standard_normal(len(s.z))",
 ]

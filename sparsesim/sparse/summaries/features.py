@@ -38,7 +38,7 @@ def null_law(model: Model) -> NullLaw | None:
 def _unless_cancelled(weights: Array, sizes: Array) -> Array:
     """Σ weights·sizes, or 0 where that is only the rounding error of its terms."""
     total: Array = np.vecdot(weights, sizes)
-    return total * (np.abs(total) > 1e-11 * np.vecdot(np.abs(weights), sizes))
+    return np.where(np.abs(total) > 1e-11 * np.vecdot(np.abs(weights), sizes), total, 0.0)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

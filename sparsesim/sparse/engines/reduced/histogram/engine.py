@@ -18,10 +18,11 @@ from sparsesim.sparse.engines.reduced.sampler import Constants, Reduced
 from sparsesim.sparse.model import Model, level_grid, top_level
 from sparsesim.sparse.rules.rule import RuleInCell
 from sparsesim.sparse.rules.weighing import Weighted, WeightFunction
-from sparsesim.sparse.summaries import Screening, SelectedSums, Summaries, Summary
+from sparsesim.sparse.summaries import LinearSum, Screening, SelectedSums, Summaries, Summary
 from sparsesim.sparse.summaries.features import Entries, Features, FineBins, rounded
 from sparsesim.twoclass.plugins import Plugin
 from sparsesim.twoclass.scores import Scores
+from sparsesim.weights import ZScores
 from sparsesim.weights.trial import check_heeds_count, check_samples
 
 _BATCH = 40_000  # entries drawn at once, which keeps the arrays in the processor's cache
@@ -29,24 +30,29 @@ _BATCH = 40_000  # entries drawn at once, which keeps the arrays in the processo
 
 @lru_cache(maxsize=256)
 def _check_at(plugin: Plugin, d: float) -> None:
-    """Try the function on histograms of d z-scores, with signals on either side of detection."""
-    rng, samples = generator(np.random.SeedSequence(0)), []
-    for x in (0.3, 0.5, 0.6, 0.8):
-        a, k = x * math.sqrt(math.log(d)), float(round(d**0.4))
+    """Try the function on histograms of d z-scores."""
+    rng = generator(np.random.SeedSequence(0))
+
+    def sample(x: float, k: float) -> ZScores:
+        a = x * math.sqrt(math.log(d))
         model = Model(d=d, m=1.0, k=k, a=a, bernoulli=False, noise=Gaussian(), sigma_known=True)
         scores = draw(rng, model, layout_of(model, True), 1)[0].scores
-        samples.append(scores.take(scores.count > 0))
-    check_samples(plugin, samples)
+        return scores.take(scores.count > 0)
+
+    near_detection = [sample(x, float(round(d**0.4))) for x in (0.3, 0.5, 0.6, 0.8)]
+    check_samples(plugin, near_detection, parts=8)
+    check_samples(plugin, [sample(1.5, float(round(d**0.7)))], parts=64)
 
 
 @dataclass(frozen=True)
 class Histogram(Reduced):
-    """It also serves the rules that select on SY at fixed levels, so that they can be paired."""
+    """It also serves `linear` and the rules that select on SY at fixed levels, to pair them."""
 
-    draws = frozenset({Features, FineBins, SelectedSums, Screening})
+    draws = frozenset({Features, FineBins, SelectedSums, Screening, LinearSum})
     fine: bool
     levels: int | None
     b: float | None
+    linear: bool
 
     @classmethod
     def serving(cls, model: Model, constants: Constants) -> Self | None:
@@ -54,7 +60,9 @@ class Histogram(Reduced):
         levels_stay_edges = model.sigma_known and not model.noise.on_lattice
         if Features not in constants or ((levels or b) and not levels_stay_edges):
             return None
-        return cls(model, fine=FineBins in constants, levels=levels, b=b)
+        return cls(
+            model, fine=FineBins in constants, levels=levels, b=b, linear=LinearSum in constants
+        )
 
     @property
     def seconds(self) -> float:
@@ -65,6 +73,8 @@ class Histogram(Reduced):
 
     @property
     def accurate_from(self) -> float:
+        if self.linear:  # ΣSY lacks the spread within the entries, of which the extremes have most
+            return 5e4
         return 0.0 if self.model.sigma_known or self.model.noise.is_normal else 1e3
 
     def check(self, rule: RuleInCell) -> None:
@@ -81,7 +91,7 @@ class Histogram(Reduced):
         screening = top_level(d, self.b) * np.array([1.0, 3.0]) if self.b else none
         return rounded(selecting), rounded(screening)
 
-    def _at_levels(self, entries: Entries) -> Summaries:
+    def _other_summaries(self, entries: Entries) -> Summaries:
         scores, (selecting, screening) = entries.scores, self._cuts
 
         def above(values: Array, levels: Array) -> Array:
@@ -95,6 +105,11 @@ class Histogram(Reduced):
             terms = entries.z_sums - scores.count * (scores.z / (2 * scores.scale))
             total, strong = above(terms, screening)[0], above(scores.count, screening)[1]
             summaries.append(Screening(total=total, strong=strong))
+        if self.linear:
+            assert entries.moments is not None
+            sy_sum = scores.d * entries.moments[0]
+            z_sum = entries.z_sums.sum(axis=1) / entries.sigma
+            summaries.append(LinearSum(z_sum - sy_sum / (2 * scores.scale)))
         return Summaries(summaries)
 
     def run(
@@ -106,7 +121,7 @@ class Histogram(Reduced):
             layout_of(self.model, self.fine, tuple(np.hstack(self._cuts))),
         )
         batch = _BATCH // (len(layout.edge) + 2 * int(SINGLES)) + 32
-        at_levels = []
+        others = []
         with ExitStack() as stack:
             weighings = {
                 index: stack.enter_context(rule.weighing(seeds))
@@ -115,12 +130,12 @@ class Histogram(Reduced):
             }
             for done in range(0, size, batch):
                 both = draw(rng, self.model, layout, min(batch, size - done))
-                at_levels.append([self._at_levels(entries) for entries in both])
+                others.append([self._other_summaries(entries) for entries in both])
                 for weighing in weighings.values():
                     weighing.add(*both)
                 if sum(one.failure is not None for one in weighings.values()) == len(rules):
                     break
-        null, alternative = (Summaries.concatenate(one) for one in zip(*at_levels, strict=True))
+        null, alternative = (Summaries.concatenate(one) for one in zip(*others, strict=True))
         return [
             weighings[index].result()
             if index in weighings
