@@ -10,7 +10,7 @@ import math
 import numpy as np
 from measuring import best, main, report
 from scipy.optimize import brentq
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 import sparsesim
 from sparsesim.noise import Gaussian, generator
@@ -167,25 +167,40 @@ def cutoff():
             report(f"{what} ({within})", gaps.max(), "", 0.03)
 
 
-def unavoidable(d=10_000, k=16, a=3.0, prior=0.2):
+def unavoidable(d=1e12, k=63, a=5.1, prior=0.2):
     """What any cut-off for `top_k` must lose at m = 1, in this cell or in the one with no signal.
 
     The larger of the two losses is at least any weighted mean of them. That mean is least for the
-    cut-off that minimises it on each training sample, even if it is told M.
+    cut-off that minimises it on each training sample, over the posterior of the support.
     """
-    rng, ratios, means = np.random.default_rng(0), [], []
-    for _ in range(4000):
-        u = a * (rng.random(d) < k / d)
-        y = u + rng.standard_normal(d)
-        ratios.append(np.exp(np.log1p(k / d * np.expm1(a * y - a * a / 2)).sum()))
-        means.append(u[np.argpartition(-y, 30)[:30]].sum() / math.sqrt(30))
-    with_signal = risk(CUTOFFS, np.array(means), prior)
+    rng, ratios, risks, level = np.random.default_rng(0), [], [], -ndtri(1e4 / d)
+    by_signals_kept = risk(CUTOFFS, a * np.arange(31) / math.sqrt(30), prior)
+    for _ in range(4000):  # below `level` the signal is lost among over 10,000 null coordinates
+        signals = a + rng.standard_normal(rng.poisson(k))
+        y = np.append(signals, -ndtri(rng.random(rng.poisson(1e4)) * 1e4 / d))
+        odds = k / d * np.exp(a * np.sort(y[y > level]) - a * a / 2)
+        ratios.append(np.prod(1 + odds) / np.exp(k * ndtr(a - level)))
+        chances = functools.reduce(np.convolve, [np.array([1, x]) / (1 + x) for x in odds[-30:]])
+        risks.append(by_signals_kept @ chances)
+    with_signal = np.transpose(risks)
     with_signal -= with_signal.mean(axis=1).min()
     without = (risk(CUTOFFS, 0.0, prior) - prior) / np.array(ratios)
     shares = np.linspace(0, 1, 21)
     bound = max((t * without + (1 - t) * with_signal).min(axis=0).mean() for t in shares)
-    report(f"least excess risk of any cut-off, m = 1, prior {prior}", bound, "", 0.03)
+    print(f"least excess risk of any cut-off for top_k, m = 1, prior {prior}: {bound:.3f}")
+
+
+def other_noise():
+    """The effect size that three rules need for a risk of 0.1."""
+    rules = ["empirical_bayes", "hct", "selection"]
+    laws = ["exponential", "laplace", "uniform", "rademacher"]
+    grid = {"d": 1e5, "beta": 0.7, "noise": laws, "m": [1, 5, 50]}
+    goal = {"for": "signal", "target_risk": 0.1}
+    table = sparsesim.solve(
+        {"grid": grid, "classifiers": rules, "solve": goal, "replicates": 500}, jobs=1
+    )
+    print(table.pivot(index=["noise", "m"], columns="classifier", values="effect_size").round(2))
 
 
 if __name__ == "__main__":
-    main(speed, binning, cutoff, unavoidable)
+    main(speed, binning, cutoff, unavoidable, other_noise)

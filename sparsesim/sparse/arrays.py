@@ -35,7 +35,7 @@ def classify(
 
     Without `sigma` it is estimated from z. `options` are the classifier's, as in a config.
     `oracle` and `likelihood_ratio` need `u`, the true mean, whose entries are 0 or a.
-    The weight rules' default cut-off allows for the law of the `noise`.
+    `empirical_bayes` and the weight rules' default cut-off allow for the law of the `noise`.
     """
     name, prior = name.lower(), parse_number(prior)
     if not 0 < prior < 1:

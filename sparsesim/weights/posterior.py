@@ -124,10 +124,13 @@ def posterior_of(scores: "ZScores") -> Posterior:
         posterior += grid.offsets
         posterior -= posterior.max(axis=1, keepdims=True)
         live = np.flatnonzero(posterior.max(axis=0) > _RULED_OUT)
-        posterior = posterior[:, live]
-        posterior = np.exp(np.maximum(posterior, _RULED_OUT)) * (posterior > _RULED_OUT)
-        posterior /= posterior.sum(axis=1, keepdims=True)
-        table[rows], mu[rows] = posterior @ grid.means[live], posterior @ grid.mu[live]
+        posterior = posterior.take(live, axis=1)
+        possible = posterior > _RULED_OUT
+        np.exp(np.maximum(posterior, _RULED_OUT, out=posterior), out=posterior)
+        posterior *= possible
+        total = posterior.sum(axis=1)
+        table[rows] = posterior @ grid.means[live] / total[:, None]
+        mu[rows] = posterior @ grid.mu[live] / total
     means = cells.look_up(table, np.atleast_2d(scores.z)).reshape(scores.z.shape)
     top = cells.knots[0]
     if width := int(np.count_nonzero(scores.evidence > top, axis=-1).max()):

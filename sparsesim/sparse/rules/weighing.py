@@ -34,18 +34,25 @@ class Direction(NamedTuple):
 
     weights: Array
     on_effects: Array
+    """See `WeightRule.on_effects`."""
+    shares: Array
+    """Each entry's part of Σw²."""
     has_weight: Array
 
     @classmethod
     def of(cls, scores: ZScores, weights: Array, on_effects: Array) -> "Direction":
         largest = np.maximum(np.abs(weights).max(axis=1, keepdims=True), 1e-300)
-        relative = weights / largest
-        length = np.sqrt(np.vecdot(relative * scores.count, relative))[:, None]
-        divisor = np.where(length > 0, length, 1.0)
+        scaled = weights * (1 / largest)  # so that the squares neither overflow nor vanish
+        shares = scaled * scores.count * scaled
+        total = shares.sum(axis=1, keepdims=True)
+        factor = 1 / np.sqrt(np.where(total > 0, total, 1.0))
+        scaled *= factor
+        shares *= factor**2
         return cls(
-            weights=relative / divisor,
-            on_effects=on_effects / largest / divisor,
-            has_weight=length[:, 0] > 0,
+            weights=scaled,
+            on_effects=scaled if on_effects is weights else on_effects * (factor / largest),
+            shares=shares,
+            has_weight=total[:, 0] > 0,
         )
 
     def score(self, entries: Entries) -> Array:
@@ -61,7 +68,7 @@ class Direction(NamedTuple):
         more or less on the support. The fit feigns about a quarter of it in pure noise.
         """
         scores = entries.scores
-        error = np.vecdot(self.weights**2 * scores.count, np.abs(scores.z)) / scores.scale
+        error = np.vecdot(self.shares, np.abs(scores.z)) / scores.scale
         estimate = entries.estimated_sum(self.on_effects)
         shown = np.clip(estimate - error / 4, 1e-9, _LARGEST_MEAN)
         possible = np.maximum(shown, np.minimum(1.2 * error, _HIDDEN_MEAN))

@@ -36,7 +36,7 @@ def _extremes(
     if model.noise.on_lattice:
         order = np.lexsort((rng.random(values.shape), -values))
     else:
-        order = np.argsort(-values, kind="stable")
+        order = np.argsort(-values)
     highest = values.max(axis=1, keepdims=True, where=filled, initial=layout.mean[0])
     values = np.minimum(np.take_along_axis(values, order, axis=1), highest)
     return values, filled[:, ::-1].astype(float), (order < signals[:, None]).astype(float)
@@ -120,10 +120,10 @@ def draw(
     background = None
     if layout.background is not None:
         background = np.append(np.zeros(values.shape[1]), layout.background)
-    mu, bins = a * scores.scale, deviations[:, 1:]
-    mean = (bins @ layout.mean + deviations[:, 0] * layout.edge[0] + model.k * mu) / d
-    square = (bins @ layout.mean**2 + deviations[:, 0] * layout.edge[0] ** 2) / d
-    square += model.k / d * mu * mu
+    # The means of z and z² − 1 are the signal's own, plus what the counts' deviations add.
+    mu, centres = a * scores.scale, np.append(layout.edge[0], layout.mean)
+    mean = (deviations @ centres + model.k * mu) / d
+    square = deviations @ centres**2 / d + model.k / d * mu * mu
     null = Entries(scores=scores, sums=noises, moments=(mean, square))
     alternative = replace(
         null, effects=a * on_support, background=None if background is None else a * background
