@@ -116,7 +116,8 @@ def test_crossings_match_closed_forms_at_huge_d(simulate, rule, k, mean):
     crossing = math.exp(brentq(lambda log: mean(math.exp(log)) - 60, -60 if k > 1e60 else 1.5, 2.8))
     signals = [crossing * factor / math.sqrt(M) for factor in (0.999, 1.001)]
     cell = {"d": D, "m": M, "k": k, "effect_size": signals}
-    below, above = simulate(cell, [rule | {"threshold": 60}], 1000).type2
+    replicates = 4000 if k == 1e95 else 1000  # `diagonal` has the gentlest fall
+    below, above = simulate(cell, [rule | {"threshold": 60}], replicates).type2
     assert below > 0.5 > above
 
 

@@ -112,6 +112,7 @@ class Features(Summary):
     """Every coordinate of SY and Z, in pieces of shape (replicates, some coordinates)."""
 
     bytes_per_coordinate = 128.0
+    seconds_per_coordinate = 1e-7
     sy: tuple[Array, ...]
     z: tuple[Array, ...]
     model: Model

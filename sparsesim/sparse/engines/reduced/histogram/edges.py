@@ -63,7 +63,9 @@ def edges_of(model: Model, fine: bool, levels: tuple[float, ...]) -> Edges:
     if fine:
         parts += [_multiples(0.05, -1.25, 4), _multiples(max(step, 0.05), low, 0)]
     else:
-        parts += [_multiples(0.05, 1.25, 4), _multiples(_COARSEST, max(low, -4), 1)]
+        # The bulk's bins move the crossing of `diagonal` by width²/48, which shows at huge d.
+        bulk = _COARSEST / 2 if model.d > 1e12 else _COARSEST
+        parts += [_multiples(0.05, 1.25, 4), _multiples(bulk, max(low, -4), 1)]
     if law := null_law(model):  # û is then a step function
         knots = law.cells(model.d).knots
         parts.append(knots[knots > low])
