@@ -77,6 +77,8 @@ class Presentation:
     """The results, the main one first. By default the risks, and any column with an interval."""
     answers: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For each `solve --for`, the columns that give the answer, the one searched first."""
+    assumptions: Mapping[str, str] = field(default_factory=dict)
+    """For a `solve --for`, what a reader must know before using the answer."""
     default_metric: Callable[[Table], str | None] = lambda table: None
     """What to show unasked, where that is not the first metric or answer."""
 

@@ -65,6 +65,8 @@ def _by_classifier(table: Table, metric: str) -> Listing:
         columns.append([Best(t) if b else t for t, b in zip(texts, best[:, j], strict=True)])
 
     notes = [f"{note}." for note in labels.tuned_note(table)]
+    if table.unknown in table.presentation.assumptions:
+        notes.append(table.presentation.assumptions[table.unknown])
     if grid.worst.any():
         notes.append(f"Each line marked worst is the worst case over {worst_over}.")
     errors = " ± its Monte Carlo error (95%)" if np.isfinite(grid.values[1]).any() else ""

@@ -114,6 +114,11 @@ def _default_scale(table: Table) -> str | None:
 
 PRESENTATION = Presentation(
     answers={"signal": SIGNALS, "m": ["m"]},
+    assumptions={
+        "m": "This m assumes that the control mean is known exactly, that all features share one "
+        "variance, and that all effects are positive. To plan a study with two groups, use "
+        "solve --study two_sample --for n."
+    },
     default_metric=_default_scale,
     names={
         "beta": "β",

@@ -77,6 +77,13 @@ def test_solve_gives_both_error_rates_at_its_answer(simulate):
         assert abs(row[name] - rate) < width < 0.25 * max(rate, 0.1)
 
 
+def test_the_default_rules_find_a_sample_size_and_say_what_it_assumes(cli):
+    flags = ("--d", 20000, "--k", 50, "--effect-size", 0.8, "--target-risk", 0.01)
+    printed = cli("solve", "--for", "m", *flags, "--replicates", 4000, "-j", 1, "-o", "m.csv")
+    assert "control mean is known" in " ".join(printed.stdout.split())
+    assert pd.read_csv("m.csv").set_index("rule").m["mixture"] < 40  # which `screened` needs
+
+
 def test_solve_tells_a_rule_that_fails_from_a_target_out_of_reach(simulate):
     grid = {"d": 20_000, "k": 50, "effect_size": [0.8, 0.3]}  # the oracle's risk: 0.002 and 0.14
     table = simulate(grid, ["linear"], 2000, solve={"for": "m"})
