@@ -12,12 +12,13 @@ from scipy.special import ndtr
 
 import sparsesim
 from sparsesim.noise import LAWS
+from sparsesim.sparse.rules.adaptive import PARTS
 
 CELL = {"d": 1e6, "m": 1, "beta": 0.6, "x1": 0.7}
 FIVE = ["linear", "max_ratio"]
 FIVE += [{"name": name, "levels": 8} for name in ("count_ratio", "selection_ratio", "selection")]
 OTHERS = ["oracle", "screened", "centroid"]
-OTHERS += [{"name": "adaptive", "combine": one} for one in ("fixed_m", "growing_m", "large_m")]
+OTHERS += [{"name": "adaptive", "combine": one} for one in PARTS]
 
 
 def plain_numpy(rng, d=10**6, m=1, k=251, x1=0.7):
@@ -92,7 +93,7 @@ def every_case():
 def direct():
     rng, tile = np.random.Generator(np.random.SFC64(0)), np.empty(1 << 16)
     normal = best(lambda: [rng.standard_normal(out=tile) for _ in range(200)]) / (200 * len(tile))
-    for keys in ({"d": 1e4}, {}, {"d": 1e8}, {"m": 1e6}):
+    for keys in ({"d": 1e4}, {}, {"d": 1e8}, {"m": 1e6}, {"beta": 0.01}, {"sigma_known": False}):
         d = (CELL | keys)["d"]
         seconds = cost(CELL | keys, FIVE, max(1, int(1e8 / d)), "direct")
         report(
@@ -121,5 +122,19 @@ def solve():
         report(what, seconds, " s", 20)
 
 
+def middling_d():
+    """Unknown σ and skewed noise at the d of real studies."""
+    cases = {"unknown σ": {"sigma_known": False}, "exponential noise": {"noise": "exponential"}}
+    for index, (name, keys) in enumerate(cases.items()):
+        grid = {"d": [1e4, 1e5], "m": [1, 20], "beta": [0.6, 0.8]} | keys
+        config = saved(f"middling{index}.yaml", grid=grid, classifiers=["adaptive"])
+        what = f"solve, adaptive in 8 cells at d = 1e4 and 1e5, {name}"
+        report(what, command("solve", config)[0], " s", 20)
+    for m in (1, 100):
+        grid, rule = CELL | {"m": m, "sigma_known": False}, {"name": "count_ratio", "levels": 200}
+        seconds = cost(grid, [rule], 2000, "reduced", 1)
+        report(f"count_ratio at 200 levels, unknown σ, m = {m}", seconds * 1e3, " ms", 1)
+
+
 if __name__ == "__main__":
-    main(reduced, set_up, every_case, direct, phase_diagram, solve)
+    main(reduced, set_up, every_case, direct, phase_diagram, solve, middling_d)

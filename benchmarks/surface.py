@@ -6,7 +6,7 @@ Run it alone on the machine: python benchmarks/surface.py
 import numpy as np
 from measuring import best, command, main, saved
 from sparse import CELL, FIVE, cost
-from sparsesim.sparse.classifiers import CLASSIFIERS
+from sparsesim.sparse.rules import RULES
 
 from sparsesim.noise import LAWS
 from sparsesim.sparse import classify
@@ -42,7 +42,7 @@ def classifiers():
     train, z = rng.standard_normal((2, 10**6))
     u = np.repeat([1.0, 0.0], [250, 10**6 - 250])
     print("d = 1e6, ms: a direct replicate, and classify() on arrays")
-    for name in CLASSIFIERS:
+    for name in RULES:
         called = best(lambda name=name: classify(name, train, z, u=u))
         print(f"  {name}: {cost(CELL, [name], 10, 'direct') * 1e3:.0f}, {called * 1e3:.0f}")
 
