@@ -49,9 +49,9 @@ class _GammaFamily(Noise):
         # SciPy's lower tail fails past 4.5 standard deviations at large shapes.
         return np.where(x < -4, self.cornish_fisher(m, x), exact) if shape > 1e5 else exact
 
-    def _as_gamma(self, m: float, x: Array) -> tuple[float, Array]:
+    def _as_gamma(self, m: float, x: Array) -> tuple[np.float64, Array]:
         """The shape of the sum, and its value where W = x."""
-        shape = m * self.alpha
+        shape = np.float64(m * self.alpha)
         return shape, np.maximum(shape + np.minimum(x, 1e9) * math.sqrt(shape), 0.0)
 
 

@@ -43,7 +43,8 @@ class Logistic(InvertedNoise):
         return total
 
     def cumulant(self, theta: NDArray[Any]) -> NDArray[Any]:
-        return -np.log(np.sinc(_SCALE * theta))
+        value: NDArray[Any] = -np.log(np.sinc(_SCALE * theta))
+        return value
 
     def short_sum_tail(self, m: int, x: Array) -> Array:
         """The last term's tail, averaged over the sum of the others."""

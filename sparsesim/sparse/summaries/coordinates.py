@@ -115,7 +115,7 @@ class Coordinates:
         bins = steps.clip(done + 1, levels, out=steps).astype(np.intp)
         if replicates > 1:
             bins += rows * (levels + 1)
-        for total, weight in zip(totals, [None, *(w.take(places) for w in weights)], strict=True):
-            in_bins = np.bincount(bins, weight, replicates * (levels + 1))
+        for total, picked in zip(totals, [None, *(w.take(places) for w in weights)], strict=True):
+            in_bins = np.bincount(bins, picked, replicates * (levels + 1))
             total[done:] = above_levels(in_bins.reshape(replicates, levels + 1).T[done:])
         return totals

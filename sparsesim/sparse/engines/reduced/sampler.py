@@ -43,7 +43,7 @@ class Reduced:
 
     @property
     def accurate_from(self) -> float:
-        """The d from which its approximate steps err by under 0.002 in risk; 0 if it has none."""
+        """The d from which its approximate steps err by about 0.002 in risk; 0 if it has none."""
         raise NotImplementedError
 
     def summaries(self, rng: np.random.Generator, size: int) -> Sequence[Summaries]:

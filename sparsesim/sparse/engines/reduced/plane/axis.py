@@ -69,7 +69,8 @@ class Axis:
 
     def bins_of(self, extremes: Extremes) -> NDArray[np.intp]:
         """How many of the cuts each extreme exceeds."""
-        return np.searchsorted(self.cuts, self.w_weight * extremes.w + self.xi_weight * extremes.xi)
+        values: Array = self.w_weight * extremes.w + self.xi_weight * extremes.xi
+        return np.searchsorted(self.cuts, values)
 
     def deviations(self, rng: np.random.Generator, between_cuts: Array) -> Array:
         """The deviations of the counts above the levels, from those of the bins between cuts."""

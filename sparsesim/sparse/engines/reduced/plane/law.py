@@ -112,7 +112,7 @@ def _axes(
 
     close = min(_SPACING, tau / 3)  # SY and SZ differ by about τ, which their cuts must resolve
     sy = axis(m, population.sy_mean, (1.0, 0.0), close)
-    axes = {}
+    axes: dict[str, Axis] = {}
     if levels:
         axes |= {"sy": sy, "sz": axis(m + 1, population.sz_mean, (rho, tau), close)}
     if levels and not sigma_known:
