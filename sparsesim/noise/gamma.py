@@ -36,22 +36,22 @@ class _GammaFamily(Noise):
         return centred_gamma(rng, n * self.alpha, size) / math.sqrt(self.alpha)
 
     def sum_tail(self, m: float, x: Array) -> Array:
-        tail: Array = scipy.special.gammaincc(*self._as_gamma(m, x))
-        return tail
+        return np.asarray(scipy.special.gammaincc(*self._as_gamma(m, x)), dtype=float)
 
     def departure(self, m: float, x: Array) -> Array:
         """It is mα, not m, that makes a sum nearly normal. Each tail is taken from its own side."""
         shape = m * self.alpha
         if shape > 1e8:
             return self.cornish_fisher(m, x)
-        upper, lower = self.sum_tail(m, x), scipy.special.gammainc(*self._as_gamma(m, x))
+        upper = self.sum_tail(m, x)
+        lower = np.asarray(scipy.special.gammainc(*self._as_gamma(m, x)), dtype=float)
         exact = np.where(upper < 0.5, normal_score(upper), -normal_score(lower)) - x
         # SciPy's lower tail fails past 4.5 standard deviations at large shapes.
         return np.where(x < -4, self.cornish_fisher(m, x), exact) if shape > 1e5 else exact
 
-    def _as_gamma(self, m: float, x: Array) -> tuple[np.float64, Array]:
+    def _as_gamma(self, m: float, x: Array) -> tuple[float, Array]:
         """The shape of the sum, and its value where W = x."""
-        shape = np.float64(m * self.alpha)
+        shape = m * self.alpha
         return shape, np.maximum(shape + np.minimum(x, 1e9) * math.sqrt(shape), 0.0)
 
 
