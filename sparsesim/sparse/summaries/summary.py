@@ -17,6 +17,8 @@ class Summary(ABC):
 
     bytes_per_coordinate: ClassVar[float] = 0.0
     """Above 0 for a summary that keeps every coordinate, which limits d on the direct engine."""
+    seconds_per_coordinate: ClassVar[float] = 0.0
+    """What `of` costs beyond the direct engine's usual few nanoseconds."""
     reads_sigma: ClassVar[bool] = True
     """False if `of` ignores σ̂'s value. Off the support it then serves both hypotheses."""
 

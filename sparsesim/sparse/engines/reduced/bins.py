@@ -93,7 +93,7 @@ class _BinsDraw:
         if drift is not None:
             moving = MovingLevels(population.w_tail, self.cuts, population.sy_mean, drift)
             counts, xi_sums = moving.rebinned(self.rng, population.noise, counts, xi_sums)
-        counts, xi_sums = above_levels(counts), above_levels(xi_sums)
+        xi_total, counts, xi_sums = xi_sums.sum(axis=0), above_levels(counts), above_levels(xi_sums)
         z_sums = xi_sums + population.z_mean * counts
         selected = SelectedSums(count=counts[: self.levels], z_sum=z_sums[: self.levels])
         if len(self.cuts) == self.levels:
@@ -107,7 +107,7 @@ class _BinsDraw:
         return [
             selected,
             Screening(total=linear_terms(counts[-2], xi_sums[-2], screened_w), strong=counts[-1]),
-            LinearSum(linear_terms(self.n, self.xi_sums.sum(axis=0), self._w_sum())),
+            LinearSum(linear_terms(self.n, xi_total, self._w_sum())),
         ]
 
     def _w_sum_above(self, count: Array, edge: Array) -> Array:

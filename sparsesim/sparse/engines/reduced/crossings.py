@@ -61,8 +61,8 @@ class MovingLevels:
         When a share f of a bin's n coordinates leaves, it takes f times the bin's sum S, plus a
         remainder. That is (1 − f)·A − f·B, where A and B are fresh sums over as many as leave and
         stay, times √(1 + γ·S/n), γ being ξ's skewness. This is exact for Gaussian noise, and else
-        in three cumulants. A small bin is given A and B themselves: they have the exact law, and
-        it loses only its slight part in σ̂.
+        in three cumulants. A small bin of other noise is given A and B themselves: they have the
+        exact law, and it loses only its slight part in σ̂.
         """
         counts, sums = self._in_turn(counts), self._in_turn(sums)
         entering = np.rint(_entering(rng, counts, self._shares))
@@ -74,7 +74,7 @@ class MovingLevels:
             gone, kept = _fresh_sums(rng, noise, np.array([leaving, staying]) * split)
             spread = np.sqrt(np.maximum(1 + noise.skewness * sums[ahead] / n, 0.0))
             taken = share * sums[ahead] + spread * ((1 - share) * gone - share * kept)
-            afresh = split & (n <= _FEW)
+            afresh = split & (n <= _FEW) & (not noise.is_normal)
             sums[ahead] = np.where(afresh, kept, sums[ahead] - taken)
             sums[ahead + 1] += np.where(afresh, gone, taken)
         return self._in_turn(counts), self._in_turn(sums)
