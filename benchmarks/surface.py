@@ -6,10 +6,10 @@ Run it alone on the machine: python benchmarks/surface.py
 import numpy as np
 from measuring import best, command, main, saved
 from sparse import CELL, FIVE, cost
-from sparsesim.sparse.rules import RULES
 
 from sparsesim.noise import LAWS
 from sparsesim.sparse import classify
+from sparsesim.sparse.rules import RULES
 
 MANY_LEVELS = [rule | {"levels": 200} for rule in FIVE[2:]]
 INPUTS = {
