@@ -25,16 +25,18 @@ _SMALLEST_APPROXIMATE = 1e3
 
 
 @dataclass(frozen=True)
-class _DirectKeeping(Direct):
-    """The direct engine for summaries that keep and sort every coordinate, in smaller blocks."""
+class _SlowDirect(Direct):
+    """The direct engine for summaries that cost more than the draws do, in smaller blocks."""
+
+    seconds_per_coordinate: float
 
     @property
     def key(self) -> str:
-        return f"{super().key} keeping"
+        return f"{super().key} slower by {self.seconds_per_coordinate}"
 
     @property
     def seconds(self) -> float:
-        return super().seconds + 1e-7 * self.model.d
+        return super().seconds + self.seconds_per_coordinate * self.model.d
 
 
 def choose(model: Model, rule: RuleInCell, asked: str) -> Engine:
@@ -82,7 +84,8 @@ def _serving(model: Model, rules: Sequence[RuleInCell], asked: str) -> Engine:
             )
         return reduced
     memory = model.d * sum(need.kind.bytes_per_coordinate for need in needs)
-    direct = _DirectKeeping(model) if memory else Direct(model)
+    extra = max((need.kind.seconds_per_coordinate for need in needs), default=0.0)
+    direct = _SlowDirect(model, extra) if extra else Direct(model)
     usable = asked == "auto" and reduced is not None and model.d >= reduced.accurate_from
     if reduced is not None and usable and reduced.seconds < direct.seconds:
         return reduced
