@@ -38,7 +38,8 @@ check-%: $(VENV)/.with-core
 baselines: $(BASELINES:%=baseline-%)
 
 baseline-%: $(VENV)/.with-core
-	$(SPARSESIM) run configs/baselines/$*.yaml --fresh -o results/baselines/$*.csv
+	$(SPARSESIM) run configs/baselines/$*.yaml --fresh -o results/check/$*.csv
+	cp results/check/$*.csv results/baselines/$*.csv
 
 results: $(GALLERY:%=figure-%)  ## Rebuild results/gallery/
 
