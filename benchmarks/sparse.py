@@ -12,6 +12,7 @@ from scipy.special import ndtr
 
 import sparsesim
 from sparsesim.noise import LAWS
+from sparsesim.sparse.defaults import MAIN_RULES
 from sparsesim.sparse.rules.adaptive import PARTS
 
 CELL = {"d": 1e6, "m": 1, "beta": 0.6, "x1": 0.7}
@@ -114,11 +115,13 @@ def phase_diagram():
 
 
 def solve():
-    for d in ("1e4", "1e100"):
-        flags = ("--d", d, "--beta", "0.52:0.9:0.02", "--tolerance", 0.005, "-o", f"{d}.csv")
-        seconds, found = command("solve", *flags)[0], pd.read_csv(f"{d}.csv").dropna(subset="x1")
+    for d, rules in itertools.product(("1e4", "1e100"), (",".join(MAIN_RULES), "mixture")):
+        table = f"{d}-{len(rules)}.csv"
+        flags = ("--d", d, "--beta", "0.52:0.9:0.02", "--tolerance", 0.005, "--classifier", rules)
+        seconds = command("solve", *flags, "-o", table)[0]
+        found = pd.read_csv(table).dropna(subset="x1")
         narrow = (found.x1_high - found.x1_low <= 0.01).sum()
-        what = f"solve, 20 values of β, five rules, d = {d} ({narrow} of {len(found)} to ±0.005)"
+        what = f"solve, 20 values of β, {rules}, d = {d} ({narrow} of {len(found)} to ±0.005)"
         report(what, seconds, " s", 20)
 
 

@@ -26,6 +26,8 @@ _PILOT_REPLICATES = {"reduced": 10_000, "direct": 2_000, "quadrature": 0}
 class SparseMethod(Method):
     """A rule whose errors are counted on simulated replicates."""
 
+    _given_decision: Decision | None = None
+
     def __init__(
         self,
         classifier: Classifier,
@@ -41,6 +43,8 @@ class SparseMethod(Method):
         self._tie_margin = self._rule.tie_margin if on_lattice else 0.0
         if self._given_cutoff is None:
             self.pilot_replicates = _PILOT_REPLICATES[engine.name]
+        else:  # made once, as a row is asked many times and its key is slow to spell
+            self._given_decision = self._decision_at(self._given_cutoff)
 
     @property
     def constants(self) -> Columns:
@@ -53,7 +57,10 @@ class SparseMethod(Method):
         return tune(ledger, self.engine, self._in_cell, self.pilot_replicates, self._design.prior)
 
     def judge(self, ledger: Ledger) -> Decision:
-        return Decision(self._in_cell, self._cutoff(ledger) + self._tie_margin)
+        return self._given_decision or self._decision_at(self._cutoff(ledger))
+
+    def _decision_at(self, cutoff: float) -> Decision:
+        return Decision(self._in_cell, cutoff + self._tie_margin)
 
     def results(self, ledger: Ledger, total: Total[Any]) -> Columns:
         columns = super().results(ledger, total)

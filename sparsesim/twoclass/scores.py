@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ class Decision:
     def rules(self) -> tuple[Any]:
         return (self.rule,)
 
-    @property
+    @cached_property
     def key(self) -> str:
         # The last digits of a computed threshold may differ between machines that share work.
         return f"{self.rule!r} > {self.threshold:.12g}"
