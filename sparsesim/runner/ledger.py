@@ -162,9 +162,9 @@ class RowLedger:
         shortfall: Callable[[Total[AnyTally]], float] | None = None,
     ) -> Total[AnyTally]:
         self.asked += 1
-        request = self._request(sampler, scorer, replicates, pilot=False)
-        question = self.asked, request.stream, request.name, replicates
+        question = self.asked, sampler.key, scorer.key, replicates
         if question not in self.totals:
+            request = self._request(sampler, scorer, replicates, pilot=False)
             self.totals[question] = request.total(shortfall)
         return self.totals[question]
 

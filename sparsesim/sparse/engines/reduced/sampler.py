@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -31,7 +32,7 @@ class Reduced:
         """The engine that draws these of its summaries, or None if it cannot in this model."""
         raise NotImplementedError
 
-    @property
+    @cached_property
     def key(self) -> str:
         settings = " ".join(f"{k}={v}" for k, v in vars(self).items() if k != "model")
         return f"sparse {type(self).__name__} {settings} {self.model.key}"
