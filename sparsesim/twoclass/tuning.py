@@ -12,15 +12,19 @@ from sparsesim.twoclass.scores import Scores
 from sparsesim.twoclass.simulation import Engine, Simulation
 
 _ONE_TASK = 2.0  # seconds: a quicker pilot runs as one block, which keeps only its cut-off
+_INFINITE = 1e307  # stands for ∞ in a pilot's scores, which the journal keeps as JSON
 
 
 def best_cutoff(scores: NDArray[np.float64], prior: float) -> float:
     """The threshold of least Bayes risk on scores under H0 (row 0) and H1 (row 1).
 
-    It lies midway between scores that differ by more than rounding.
+    It lies midway between scores that differ by more than rounding. An infinite score, as of a
+    weight rule that selects nothing, is decided alike at every threshold.
     """
-    values = np.unique(scores)
-    apart = np.diff(values) > 1e-12 * np.maximum(np.abs(values[1:]), np.median(np.abs(scores)))
+    values = np.unique(scores[np.abs(scores) < _INFINITE])
+    if not len(values):
+        return 0.0
+    apart = np.diff(values) > 1e-12 * np.maximum(np.abs(values[1:]), np.median(np.abs(values)))
     margin = np.maximum(1.0, np.abs(values[[0, -1]]))
     middles = (values[:-1] / 2 + values[1:] / 2)[apart]
     cuts = np.concatenate([[values[0] - margin[0]], middles, [values[-1] + margin[1]]])
@@ -42,7 +46,7 @@ class _Pilot:
         return f"{self.rules[0]!r} pilot {self.prior!r}"
 
     def tally(self, scores: Scores) -> Any:
-        finite = np.clip([scores.null, scores.alternative], -1e307, 1e307)
+        finite = np.clip([scores.null, scores.alternative], -_INFINITE, _INFINITE)
         return finite if self.prior is None else [best_cutoff(finite, self.prior)]
 
     def read(self, fields: Sequence[Any]) -> NDArray[np.float64]:

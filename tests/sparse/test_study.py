@@ -102,6 +102,21 @@ def test_a_cut_off_lies_midway_between_distinct_scores():
     assert best_cutoff(np.zeros((2, 5)), 0.9) > 0 > best_cutoff(np.zeros((2, 5)), 0.1)
 
 
+@pytest.mark.parametrize("extreme", [-np.inf, np.inf, -1e99])
+def test_extreme_scores_do_not_blur_the_others(extreme):
+    scores = np.array([[*[extreme] * 9, 0, 1, 2], [*[extreme] * 9, 4, 5, 6]])
+    assert best_cutoff(scores, 0.5) == 3
+    assert math.isfinite(best_cutoff(np.full((2, 5), extreme), 0.5))
+
+
+def test_oracle_tuned_serves_a_rule_that_mostly_selects_nothing(simulate):
+    rules = ["fdr", {"name": "fdr", "threshold": "oracle_tuned", "label": "tuned"}]
+    grid = {"d": 1e6, "m": 20, "beta": 0.85, "x1": 1}
+    tuned = simulate(grid, rules, 2000, compare_with="fdr").iloc[1]
+    assert 0 < tuned.threshold < 2
+    assert tuned.difference < 0.02
+
+
 @pytest.mark.parametrize(
     ("keys", "rule", "top", "message"),
     [
