@@ -5,6 +5,7 @@ replicates: 2000         # per row and per hypothesis
 # half_width: 0.01       # stop a row once its 95% intervals are this narrow
 # prior: 0.5             # the weight of H0 in the Bayes risk
 # engine: auto           # or direct, reduced
+# compare_with: selection    # each classifier's risk less this one's, with an interval
 
 grid:                    # each key takes a value, a list or a range; the grid is their product
   d: [1e4, 1e100]        # the dimension, up to 1e300
@@ -18,3 +19,6 @@ classifiers:
   - max_ratio
   - {name: count_ratio, levels: 8, H: 2}
   - selection
+  # - mixture            # needs neither the sparsity nor the signal; for Gaussian noise
+  # - hct                # higher criticism thresholding
+  # - {name: "my_rule:weights", input: z_scores}    # your own, from my_rule.py beside this file

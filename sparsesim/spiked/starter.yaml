@@ -4,6 +4,7 @@ seed: 1
 replicates: 2000         # each is one training set and one test point of each class
 # half_width: 0.01       # stop a row once its 95% intervals are this narrow
 # prior: 0.5             # the weight of class 1 in the Bayes risk
+# compare_with: gqda     # each classifier's risk less this one's, with an interval
 
 grid:                    # each key takes a value, a list or a range; the grid is their product
   d: [32, 128, 512, 2048, 1e4, 1e6]      # up to 1e12 with Gaussian noise
