@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from sparsesim.api import run, solve
 from sparsesim.errors import IncompleteError, InputError
+from sparsesim.studies import STUDIES
 
 __version__ = "0.2.0"
 __all__ = [
@@ -38,6 +39,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> Any:
+        if name in STUDIES:  # so that `sparsesim.two_sample` needs no import of its own
+            return importlib.import_module(f"sparsesim.{name}")
         if name not in _ON_FIRST_USE:
             raise AttributeError(f"module 'sparsesim' has no attribute {name!r}")
         module, attribute = _ON_FIRST_USE[name]

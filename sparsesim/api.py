@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sparsesim.errors import InputError
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -37,23 +39,37 @@ def run(
     return _table(config, output, seed, replicates, progress, jobs=jobs, fresh=fresh, dask=dask)
 
 
-def solve(config: ConfigSource, **options: Any) -> "pd.DataFrame":
+def solve(
+    config: ConfigSource,
+    *,
+    output: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    seed: int | None = None,
+    replicates: int | None = None,
+    fresh: bool = False,
+    dask: str | None = None,
+    progress: bool = False,
+    **goal: Any,
+) -> "pd.DataFrame":
     """Find the sample size or signal at which each classifier's risk falls to a target.
 
     The config's grid leaves out the key to find. Its `solve` mapping, such as
     `{"for": "n", "target_risk": 0.2}`, says what that is; without one, it is the study's first
-    unknown at a Bayes risk of 0.1. The keywords are those of `run`.
+    unknown at a Bayes risk of 0.1. The keywords `for_`, `target_risk`, `metric`, `low`, `high` and
+    `tolerance` override that mapping. The others are those of `run`.
     """
-    return _table(config, solving=True, **options)
+    return _table(
+        config, output, seed, replicates, progress, goal, jobs=jobs, fresh=fresh, dask=dask
+    )
 
 
 def _table(
     config: ConfigSource,
-    output: str | os.PathLike[str] | None = None,
-    seed: int | None = None,
-    replicates: int | None = None,
-    progress: bool = False,
-    solving: bool = False,
+    output: str | os.PathLike[str] | None,
+    seed: int | None,
+    replicates: int | None,
+    progress: bool,
+    goal: Mapping[str, Any] | None = None,
     **execution: Any,
 ) -> "pd.DataFrame":
     from sparsesim.config.loading import load
@@ -63,8 +79,10 @@ def _table(
     from sparsesim.storage import table
     from sparsesim.storage.files import output_path
 
+    if not isinstance(config, str | os.PathLike | Mapping):
+        raise InputError(f"a config is a dict or a YAML file's path, not a {type(config).__name__}")
     source = config if isinstance(config, Mapping) else Path(config)
-    loaded = load(source, solving=solving, seed=seed, replicates=replicates)
+    loaded = load(source, goal=goal, seed=seed, replicates=replicates)
     target = output_path(os.fspath(output)) if output else loaded.output
     how = pipeline.Execution(progress=progress, **execution)
     with threads.borrowed():

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import sparsesim
@@ -32,6 +34,58 @@ def test_solve_finds_the_closed_form_and_writes_nothing(tmp_path, monkeypatch, g
 def test_solve_says_when_a_study_has_nothing_to_find():
     with pytest.raises(sparsesim.InputError, match="nothing to solve for"):
         sparsesim.solve({"study": "bridge", "grid": {}})
+
+
+def test_the_keywords_of_solve_override_its_mapping():
+    config = {"grid": {"d": 1e4, "k": 16}, "classifiers": "oracle", "solve": {"target_risk": 0.3}}
+    row = sparsesim.solve(config, for_="signal", target_risk=0.05, jobs=1).iloc[0]
+    assert row["effect_size_low"] < 1.644854 / 2 < row["effect_size_high"]
+    with pytest.raises(sparsesim.InputError, match="did you mean 'target_risk'"):
+        sparsesim.solve(config, target_rsk=0.05)
+
+
+TWO_GROUPS = {"d": 100, "k": 10, "n": 10, "effect_size": 1}
+
+
+@pytest.mark.parametrize(
+    ("config", "remedy"),
+    [
+        (None, "a dict or a YAML file's path, not a NoneType"),
+        ({"grid": pd.DataFrame([TWO_GROUPS])}, "to_dict"),
+        ({"grid": TWO_GROUPS}, "unknown key 'n'; set the study to two_sample, or choose from d, m"),
+        ({"grid": TWO_GROUPS, "solve": {"for": "n"}}, "for that, set the study to two_sample"),
+    ],
+)
+def test_a_first_guess_that_is_wrong_gets_its_remedy(config, remedy):
+    with pytest.raises(sparsesim.InputError, match=remedy):
+        sparsesim.run(config)
+
+
+@pytest.mark.parametrize(
+    ("study", "grid"), [("sparse", {"d": 100, "k": 10, "x1": 1}), ("two_sample", TWO_GROUPS)]
+)
+def test_a_function_of_one_argument_is_a_weight_rule(study, grid):
+    def hard(scores, cut, power=1):
+        return (scores.z > cut) ** power
+
+    classifiers = [
+        lambda scores: scores.z > 1,
+        {"name": hard, "cut": 1},
+        {"name": hard, "cut": 1, "input": "z_scores", "label": "stated"},
+    ]
+    config = {"study": study, "grid": grid, "classifiers": classifiers, "replicates": 20}
+    risks = sparsesim.run(config, jobs=1)["bayes_risk"]
+    assert risks[0] == risks[1] == risks[2]
+
+
+def test_a_study_is_an_attribute_without_an_import_of_its_own():
+    script = "import sparsesim; print(sparsesim.bridge.predict.__name__)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "predict\n"
+
+
+def test_evaluate_suggests_turning_an_array_whose_samples_are_columns():
+    with pytest.raises(sparsesim.InputError, match=r"give X\.T"):
+        sparsesim.evaluate(np.eye(20, 8), [0, 1] * 4)
 
 
 NOTEBOOK = """

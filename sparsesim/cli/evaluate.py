@@ -20,7 +20,7 @@ from sparsesim.cli.options import PATH
     metavar="NAME",
     help="centroid, dbda, gqda, t_gqda, hct [the default five], t_gqda_own, fdr, top_k, soft, "
     "diagonal, empirical_bayes, an estimator such as sklearn.svm:LinearSVC, or a mapping with "
-    "options such as '{name: top_k, keep: 10}'; repeatable.",
+    "options such as '{name: top_k, keep: 10}'. Repeat the flag, or list names with commas.",
 )
 @click.option("-o", "--output", metavar="FILE", help="Write the errors to this CSV.")
 @click.option("--predictions", metavar="FILE", help="Write each sample's predictions to this CSV.")
@@ -49,6 +49,7 @@ def command(
     Or it has a row for each gene: a GEO series matrix, GCT, a count table, or any table with
     --transpose. It may be gzipped. Columns of text and sample ids are left out, and named.
     """
+    from sparsesim.cli.flags import values_of
     from sparsesim.config import ranges, syntax
     from sparsesim.config.validate import build, within
     from sparsesim.data import classifiers, printing
@@ -57,12 +58,9 @@ def command(
     from sparsesim.data.reading import read_dataset
     from sparsesim.data.validation import Scheme, cross_validate
 
+    entries = values_of("classifier", list({text.lower(): text for text in asked}.values()))
     with within("--classifier"):
-        entries = [
-            syntax.parse(text.encode()) if text.lstrip().startswith("{") else text
-            for text in {text.lower(): text for text in asked}.values()
-        ]
-        chosen = classifiers.read(entries or None)
+        chosen = classifiers.read(entries if asked else None)
     with within("--train-sizes"):
         syntax.refuse_split_numbers(train_sizes or "")
         parts = train_sizes.replace(",", " ").split() if train_sizes else []

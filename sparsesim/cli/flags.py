@@ -9,7 +9,7 @@ import click
 
 from sparsesim import studies
 from sparsesim.cli.options import flag
-from sparsesim.config.loading import Config, read, read_goal, study_name, validate
+from sparsesim.config.loading import Config, read, read_goal, studies_with, study_name, validate
 from sparsesim.config.syntax import parse, refuse_split_numbers, typed
 from sparsesim.config.validate import match, named, names_of, within
 from sparsesim.errors import InputError
@@ -50,7 +50,7 @@ def take_top_level(given: dict[str, Any]) -> dict[str, Any]:
     top: dict[str, Any] = {"solve": _take(given, names_of(Goal))} if "for" in given else {}
     top |= _take(given, _TOP_LEVEL)
     if texts := given.pop("classifier"):
-        entries = _values("classifier", texts)
+        entries = values_of("classifier", texts)
         top["classifiers"] = entries if isinstance(entries, list) else [entries]
     as_typed = {key: given.pop(key) for key in ("study", "compare_with")}
     return top | {key: text for key, text in as_typed.items() if text is not None}
@@ -86,7 +86,7 @@ def over_file(path: Path, top: Mapping[str, Any], texts: Texts) -> Config:
 
 def _take(given: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
     """Remove these options from `given`, and return the values of those that were typed."""
-    return {key: _values(key, [text]) for key in keys if (text := given.pop(key)) is not None}
+    return {key: values_of(key, [text]) for key in keys if (text := given.pop(key)) is not None}
 
 
 def _grid(study: str, texts: Texts) -> dict[str, Any]:
@@ -96,12 +96,15 @@ def _grid(study: str, texts: Texts) -> dict[str, Any]:
         if not (key := match(word, keys)):
             params = click.get_current_context().command.params
             known = [*map(flag, keys), *(name for p in params for name in p.opts if "--" in name)]
-            raise InputError(f"the {study} study has no flag {word}; {suggest(word, known)}")
+            remedy = suggest(word, known)
+            if others := studies_with(word):
+                remedy = f"it goes with --study {others}, and --help lists this study's flags"
+            raise InputError(f"the {study} study has no flag {word}; {remedy}")
         by_key.setdefault(key, []).extend(given)
-    return {key: _values(key, by_key[key]) for key in keys if key in by_key}
+    return {key: values_of(key, by_key[key]) for key in keys if key in by_key}
 
 
-def _values(key: str, texts: Sequence[str]) -> Any:
+def values_of(key: str, texts: Sequence[str]) -> Any:
     """One flag's values, which commas separate, as a config would hold them."""
     found: list[Any] = []
     with within(flag(key)):

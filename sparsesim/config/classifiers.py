@@ -1,5 +1,6 @@
 """The entries of `classifiers:`: built-in rules by name, and the user's own."""
 
+import inspect
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -25,7 +26,10 @@ def read_classifiers(study: Study, given: Any) -> list[Classifier]:
     for entry in given if isinstance(given, list) else [given]:
         classifier = _classifier(study, entry if isinstance(entry, dict) else {"name": entry})
         if classifier.label in found:
-            raise InputError(f"{classifier.label!r} is listed twice; give each its own `label`")
+            raise InputError(
+                f"{classifier.label!r} is listed twice; give each its own `label`, "
+                'as in {"name": …, "label": "second"}'
+            )
         found[classifier.label] = classifier
     return list(found.values())
 
@@ -45,6 +49,8 @@ def _classifier(study: Study, entry: dict[str, Any]) -> Classifier:
         with within("label"):
             label = as_label(usual_label if label is None else label)
         options = named(options, names_of(model), others=model is study.plugin)
+        if "input" in model.model_fields and _is_weight_rule(target, options):
+            options.setdefault("input", "z_scores")
         built = build(model, options)
     given = sorted(built.model_fields_set, key=str.lower)
     words = [f"{key}={describe(dict(built)[key])}" for key in given]
@@ -53,6 +59,25 @@ def _classifier(study: Study, entry: dict[str, Any]) -> Classifier:
     return Classifier(
         name=name, label=label, options=built, target=target, options_text=" ".join(words)
     )
+
+
+def _is_weight_rule(target: Any, options: Mapping[str, Any]) -> bool:
+    """Whether a function needs one argument beyond its options, as f(scores) does.
+
+    A factory of estimators needs none, and a function of whole vectors needs two.
+    """
+    if not callable(target) or hasattr(target, "fit"):
+        return False
+    try:
+        parameters = inspect.signature(target).parameters.values()
+    except (TypeError, ValueError):  # compiled, with no signature to read
+        return False
+    needed = [
+        one
+        for one in parameters
+        if one.default is one.empty and one.kind is not one.VAR_KEYWORD and one.name not in options
+    ]
+    return len(needed) == 1 and needed[0].kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD
 
 
 def _spelled_name(study: Study, asked: object) -> str:

@@ -87,16 +87,20 @@ def read(source: Path | Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in tree.items() if value is not None}
 
 
-def load(source: Path | Mapping[str, Any], *, solving: bool = False, **overrides: Any) -> Config:
+def load(
+    source: Path | Mapping[str, Any], *, goal: Mapping[str, Any] | None = None, **overrides: Any
+) -> Config:
     """Read and validate a config. Overrides of its top-level keys apply unless they are None.
 
-    With `solving`, a config that has no `solve` mapping gets the default one.
+    A `goal`, even an empty one, makes it a config to solve, and overrides its `solve` mapping.
     """
     label, folder = (str(source), source.parent) if isinstance(source, Path) else ("config", Path())
     with within(label):
         tree = read(source)
-    if solving:
-        tree.setdefault("solve", {})
+    if goal is not None:
+        with within(f"{label}: solve"):
+            keys = names_of(Goal)
+            tree["solve"] = named(tree.get("solve", {}), keys) | named(syntax.plain(goal), keys)
     given = {key: value for key, value in overrides.items() if value is not None}
     build(TopLevel, {"grid": None, **given})  # a bad one is not the file's fault
     return validate(tree | syntax.plain(given), label, folder)
@@ -106,6 +110,12 @@ def study_name(asked: object = None) -> str:
     """The registered name of the study that was asked for, or of the default one."""
     default = TopLevel.model_fields["study"].default
     return choose(str(default if asked is None else asked), studies.STUDIES, "study")
+
+
+def studies_with(key: str) -> str:
+    """The studies whose grids have this key, in words; empty if none has."""
+    cells = {name: studies.load(name).cell for name in studies.STUDIES}
+    return " or ".join(name for name, cell in cells.items() if match(key, names_of(cell)))
 
 
 def validate(tree: dict[str, Any], source: str, folder: Path) -> Config:
@@ -160,7 +170,11 @@ def read_goal(study: str, given: Any) -> Goal:
     values = {k: v for k, v in named(given, names_of(Goal)).items() if v is not None}
     asked = str(values.get("for", unknowns[0]))
     if not (key := match(asked, unknowns)):
-        raise InputError(f"for: the {study} study finds {' or '.join(unknowns)}, not {asked!r}")
+        others = [name for name in studies.STUDIES if match(asked, studies.load(name).unknowns)]
+        remedy = f"; for that, set the study to {' or '.join(others)}" if others else ""
+        raise InputError(
+            f"for: the {study} study finds {' or '.join(unknowns)}, not {asked!r}{remedy}"
+        )
     if key in studies.load(study).cell.model_fields:  # a sample size; a signal has many keys
         for name in values.keys() & {"low", "high", "tolerance"}:
             with within(name):

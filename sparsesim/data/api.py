@@ -1,6 +1,5 @@
 """`sparsesim.evaluate`."""
 
-import inspect
 import os
 import re
 import warnings
@@ -91,7 +90,7 @@ def evaluate(
     sizes = () if train_sizes is None else _listed(train_sizes)
     folds = {"splits": splits, "test_fraction": test_fraction, "train_sizes": sizes, "seed": seed}
     try:
-        chosen = known.read(None if asked is None else list(map(_entry, _listed(asked))))
+        chosen = known.read(None if asked is None else _listed(asked))
         scheme = build(Scheme, folds)
         outputs = Outputs([path, sheet], errors=output, predictions=predictions, features=features)
         data = read_dataset(path, layout) if path else from_arrays(X, y, group, layout)
@@ -120,13 +119,3 @@ def _with_keywords(message: str) -> str:
 def _listed(given: Any) -> list[Any]:
     alone = isinstance(given, str | Mapping) or hasattr(given, "fit")
     return list(given) if isinstance(given, Iterable) and not alone else [given]
-
-
-def _entry(given: Any) -> Any:
-    """A function that needs an argument is a weight rule, since a factory is called with none."""
-    if callable(given) and not hasattr(given, "fit"):
-        try:
-            inspect.signature(given).bind()
-        except TypeError:
-            return {"name": given, "input": "z_scores"}
-    return given

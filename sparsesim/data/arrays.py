@@ -69,6 +69,8 @@ def _per_sample(keyword: str, given: Any, frame: pd.DataFrame) -> list[str]:
         raise InputError(
             f"{keyword} must have one value for each of the {len(frame):,} rows of X, "
             f"but its shape is {values.shape}"
+            + "; if samples are in columns, give X.T"
+            * (values.size == frame.shape[1])
         )
     index = given.index if isinstance(given, pd.Series | pd.DataFrame) else frame.index
     if not index.equals(frame.index) and set(index) == set(frame.index):

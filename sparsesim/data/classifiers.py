@@ -1,6 +1,5 @@
 """The classifiers that `evaluate` takes, and their options, which are read as in a config."""
 
-from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from sparsesim import weights
@@ -54,6 +53,6 @@ _AS_STUDY = Study(
 )
 
 
-def read(entries: Sequence[Any] | None) -> list[Classifier]:
-    """Each entry is a name, a callable, an estimator, or a mapping with one of those as `name`."""
-    return read_classifiers(_AS_STUDY, None if entries is None else list(entries))
+def read(entries: Any) -> list[Classifier]:
+    """One entry or a list: each a name, callable or estimator, or a mapping with one as `name`."""
+    return read_classifiers(_AS_STUDY, entries)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from sparsesim.config import ranges
-from sparsesim.config.loading import Config, TopLevel
-from sparsesim.config.validate import build, named, names_of, within
+from sparsesim.config.loading import Config, TopLevel, studies_with
+from sparsesim.config.validate import build, match, named, names_of, within
 from sparsesim.errors import InputError
 from sparsesim.fields import spell
 from sparsesim.runner.blocks import digest
@@ -28,14 +28,26 @@ class Experiment:
     rows: list[Row]
 
 
+def _foreign(part: Any, keys: list[str]) -> dict[str, str]:
+    """The remedy for each key of a grid that belongs to another study than the one with `keys`."""
+    unknown = [key for key in part if not match(key, keys)] if isinstance(part, dict) else []
+    return {
+        key: f"set the study to {others}, or choose from {', '.join(keys)}"
+        for key in unknown[:1]
+        if (others := studies_with(key))
+    }
+
+
 def _axes(config: Config) -> Iterator[dict[str, list[Any]]]:
     """Each mapping's values by key, in the study's order of keys whatever the config's."""
     grid, keys = config.tree["grid"], names_of(config.study.cell)
+    if hasattr(grid, "itertuples"):
+        raise InputError('is a DataFrame; for a cell from each row, give its .to_dict("records")')
     if grid == []:
         raise InputError("the list is empty; give each key its values")
     rows = 0
     for part in grid if isinstance(grid, list) else [grid]:
-        given, axes = named(part, keys, misplaced=_MISPLACED), {}
+        given, axes = named(part, keys, misplaced=_MISPLACED | _foreign(part, keys)), {}
         for key in filter(given.__contains__, keys):
             with within(key):
                 axes[key] = ranges.values(given[key])

@@ -131,7 +131,7 @@ def test_sweep_fills_in_what_flags_leave_out(cli, flags, keys):
         (("--x1", "0.1:0.1:2"), "'0.1:0.1:2' is ambiguous"),
         (("--classifier", "linear", "--compare-with", "lineal"), "did you mean 'linear'?"),
         (("--study", "spikd"), "did you mean 'spiked'?"),
-        (("--n1", "5"), "the sparse study has no flag --n1"),
+        (("--n1", "5"), "no flag --n1; it goes with --study two_sample or spiked"),
         (("--beta", "0.6:0.9"), "start:stop:step"),
         (("--bta", "0.6"), "did you mean '--beta'?"),
         (("--replicate", "10"), "did you mean '--replicates'?"),

@@ -221,7 +221,7 @@ def test_solve_takes_its_defaults_from_the_study(toy, monkeypatch):
     assert labels(solve={}) == ["plain", "other", "exact"]
     assert labels(solve={}, classifiers="tuned") == ["tuned", "tuned"]
     assert labels() == ["plain", "plain"]
-    settings = config.load({"study": "toy", "grid": {}}, solving=True).settings
+    settings = config.load({"study": "toy", "grid": {}}, goal={}).settings
     assert (settings.goal.key, settings.replicates) == ("n", 777)
     rare = config.load({"study": "toy", "grid": {}, "solve": {"target_risk": 0.005}})
     assert rare.settings.replicates == 8000

@@ -112,6 +112,12 @@ def chosen(*names):
     return [word for name in names for word in ("--classifier", name)]
 
 
+def test_classifiers_may_be_listed_with_commas_as_in_sweep(cli):
+    FRAME.to_csv("data.csv", index=False)
+    cli("evaluate", "data.csv", *chosen("hct,dbda", "{name: top_k, keep: 4}"), "-o", "o.csv")
+    assert list(pd.read_csv("o.csv").classifier) == ["hct", "dbda", "top_k"]
+
+
 def test_selected_features_are_those_of_each_folds_t_scores(cli):
     NAMED.drop(columns="g5").to_csv("data.csv")
     cli("evaluate", "data.csv", *chosen("{name: top_k, keep: 4}", "gqda"), "--features", "f.csv")

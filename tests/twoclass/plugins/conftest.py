@@ -8,8 +8,8 @@ import yaml
 GRID = {"d": 60, "m": 5, "k": 10, "effect_size": 0.6}
 HEAD = """import random, time, warnings
 import numpy as np
-def base(train, z):
-    return float(z[np.argsort(train)[-10:]].sum())
+def top_ten(train, z):
+    return np.sum(z, where=train >= np.sort(train)[-10])
 """
 
 

@@ -176,7 +176,7 @@ def test_the_callers_filters_decide_what_is_shown_but_not_what_is_counted(projec
 
 
 def test_a_warning_on_import_reaches_the_caller(project):
-    project.rules("warnings.warn('using a fallback')\nf = base")
+    project.rules("warnings.warn('using a fallback')\nf = top_ten")
     with pytest.warns(UserWarning, match="using a fallback"):
         sparsesim.run(project.config("f"), jobs=1)
 

@@ -13,7 +13,7 @@ READS_FILE = """
     def f(train, z):
         with open("calls.log", "a") as log:
             log.write("x")
-        return base(train, z) + float(open("shift.txt").read())
+        return top_ten(train, z) + float(open("shift.txt").read())
 """
 
 
@@ -57,7 +57,7 @@ def test_a_change_between_two_runs_in_one_process_is_seen(project, monkeypatch, 
     path, source = WAYS[way]
     monkeypatch.syspath_prepend(Path("site-packages").absolute())
     standard = importlib.import_module("colorsys")
-    project.rules(f"{source}\ndef f(train, z):\n return base(train, z) + get()")
+    project.rules(f"{source}\ndef f(train, z):\n return top_ten(train, z) + get()")
     config, rates = project.config("f"), []
     for shift in ("-999", "+999.0"):
         project.write(path, f"SHIFT = {shift}")
