@@ -53,6 +53,7 @@ TWO_GROUPS = {"d": 100, "k": 10, "n": 10, "effect_size": 1}
         (None, "a dict or a YAML file's path, not a NoneType"),
         ({"grid": pd.DataFrame([TWO_GROUPS])}, "to_dict"),
         ({"grid": TWO_GROUPS}, "unknown key 'n'; set the study to two_sample, or choose from d, m"),
+        ({"grid": TWO_GROUPS, "target_risk": 0.2}, "indent it under `solve:`"),
         ({"grid": TWO_GROUPS, "solve": {"for": "n"}}, "for that, set the study to two_sample"),
     ],
 )
@@ -83,9 +84,25 @@ def test_a_study_is_an_attribute_without_an_import_of_its_own():
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "predict\n"
 
 
-def test_evaluate_suggests_turning_an_array_whose_samples_are_columns():
-    with pytest.raises(sparsesim.InputError, match=r"give X\.T"):
-        sparsesim.evaluate(np.eye(20, 8), [0, 1] * 4)
+@pytest.mark.parametrize(
+    ("keywords", "remedy"),
+    [
+        ({"y": [0, 1] * 4}, r"if samples are in columns, give X\.T"),
+        ({"y": [0, 1] * 10, "features": True}, "give table='features'"),
+        ({"y": [0, 1] * 10, "train_sizes": [0.5]}, "^train_sizes: 0.5 is not a whole number"),
+    ],
+)
+def test_a_wrong_guess_at_evaluate_gets_its_remedy(keywords, remedy):
+    with pytest.raises(sparsesim.InputError, match=remedy):
+        sparsesim.evaluate(np.eye(20, 8), **keywords)
+
+
+def test_a_wrong_guess_at_summary_gets_its_remedy():
+    table = sparsesim.run({"grid": {"d": 100, "k": 10, "x1": 1}}, replicates=10, jobs=1)
+    with pytest.raises(sparsesim.InputError, match=r"give table\[mask\]"):
+        sparsesim.summary(table, where=table["x1"] > 0)
+    with pytest.raises(sparsesim.InputError, match="one column's name, not a list"):
+        sparsesim.summary(table, metric=["type1", "type2"])
 
 
 NOTEBOOK = """

@@ -84,7 +84,7 @@ def _spelled_name(study: Study, asked: object) -> str:
     """The built-in rule that `asked` spells, or `module:function` as it stands."""
     own = '; your own is named "module:function"' if study.plugin else ""
     if not isinstance(asked, str):
-        raise InputError("each entry needs a name, as in `- {name: ..., label: ...}`" + own)
+        raise InputError('each entry of the list needs a name, as in {"name": …, "label": …}' + own)
     if "," in asked:
         raise InputError(f"a list needs brackets; write [{asked}]")
     if ":" in asked and study.plugin:

@@ -124,6 +124,7 @@ def validate(tree: dict[str, Any], source: str, folder: Path) -> Config:
         name = study_name(tree.get("study"))
         study = studies.load(name)
         hints = dict.fromkeys(names_of(study.cell), "indent it under `grid:`")
+        hints |= dict.fromkeys(names_of(Goal), "indent it under `solve:`")
         values = named(tree, names_of(TopLevel), misplaced=hints)
         for key, value in values.items():
             if isinstance(value, list) and key not in ("grid", "classifiers", "solve"):

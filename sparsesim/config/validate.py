@@ -97,7 +97,7 @@ def _explain(error: pydantic.ValidationError) -> str:
     """The first bad key. A key that takes several forms has one complaint for each."""
     problems = sorted(error.errors(), key=lambda problem: problem["type"] == "missing")
     first, remedies = problems[0], []
-    path = [str(part) for part in first["loc"] if re.fullmatch(r"\w+", str(part))]
+    path = [str(part) for part in first["loc"] if re.fullmatch(r"(?!\d+$)\w+", str(part))]
     if first["type"] == "missing":
         return f"{': '.join(path)} is missing; add it (`sparsesim list` describes every key)"
     if first["type"] == "extra_forbidden":

@@ -77,6 +77,8 @@ def evaluate(
         raise InputError("with a file, y and group name its columns; give others' as labels=SHEET")
     if labels is not None and not (path and sheet):
         raise InputError("labels is a file that goes with a file X; give other labels as y")
+    if y is None and label == "label" and not path and not isinstance(X, pd.DataFrame):
+        raise InputError("y is missing; give each sample's class")
     layout = Layout(
         label=str(y) if np.isscalar(y) else label,
         labels=sheet,

@@ -22,6 +22,11 @@ class Outputs:
         self, inputs: Iterable[Path | None], **wanted: str | os.PathLike[str] | None
     ) -> None:
         """`wanted` gives the file, or None, for each of the `COLUMNS`."""
+        for table, to in wanted.items():
+            if to and not isinstance(to, str | os.PathLike):
+                raise InputError(
+                    f"{to!r} is not a file's name; to have the {table} returned, give {table=}"
+                )
         self.paths = {table: output_path(os.fspath(to)) for table, to in wanted.items() if to}
         read = {path.resolve() for path in inputs if path}
         if len({path.resolve() for path in self.paths.values()} - read) < len(self.paths):

@@ -123,6 +123,8 @@ class Table:
 
     def resolve(self, name: str) -> str:
         """The column that a user means by `name`."""
+        if not isinstance(name, str):
+            raise InputError(f"give one column's name, not a {type(name).__name__}")
         if column := match(name, self.rows.columns):
             return column
         remedy = suggest(name, self.rows.columns)

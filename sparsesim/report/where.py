@@ -19,6 +19,8 @@ def select(table: Table, where: Where) -> Table:
     """The rows that meet every condition. Several values for one column are alternatives."""
     if isinstance(where, Mapping):
         where = [f"{key}={one}" for key, value in where.items() for one in _values(key, value)]
+    elif where is not None and (isinstance(where, pd.Series) or not isinstance(where, Iterable)):
+        raise InputError('where is a dict such as {"d": 1e6}; with a mask, give table[mask]')
     wanted: dict[str, list[str]] = {}
     for condition in [where] if isinstance(where, str) else where or ():
         key, equals, value = str(condition).partition("=")

@@ -98,7 +98,7 @@ def test_a_rule_that_selects_nothing_says_the_first_class(cli):
         ((X[0], Y), {}, "samples × features"),
         ((X.T, Y), {}, "each of the 60 rows"),
         ((X + 1j, Y), {}, "real numbers"),
-        ((X, None), {}, "no column is called 'label'"),
+        ((X, None), {}, "y is missing; give"),
         ((X, [None, *Y[1:]]), {}, "y is missing for row 0"),
         ((X, np.arange(20) % 3), {}, "two classes"),
         ((np.ma.masked_greater(X, 3), Y), {}, "drop_missing=True"),
