@@ -194,8 +194,11 @@ class SolveRow:
 
     def _why_none(self, ledger: Ledger) -> Columns:
         """Whether it is the rule that fails, or the target that is out of reach."""
-        best = self._probe(ledger, self._unknown.oracle(self._scan[-1]), Counter())
-        reaches = best.risk <= self._goal.risk
+        # The oracle can be best at the start: with x1 held, the effects shrink as m grows.
+        oracles = map(self._unknown.oracle, (self._scan[-1], self._scan[0]))
+        reaches = any(
+            self._probe(ledger, one, Counter()).risk <= self._goal.risk for one in oracles
+        )
         verdict = "though the oracle does" if reaches else "and neither does the oracle"
         note = f"never falls to the target within the search range, {verdict}"
         return {"oracle_reaches": reaches, "note": note}

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+import sparsesim
 from sparsesim.errors import InputError
 from sparsesim.twoclass.search import Probe, Search
 
@@ -103,3 +104,11 @@ def test_a_huge_sample_size_is_written_as_a_number(simulate):
 def test_refusals(keys, top, message, simulate):
     with pytest.raises(InputError, match=message):
         simulate({"d": 1e4, "beta": 0.6} | keys, ["linear"], 100, **top)
+
+
+def test_the_oracle_reaches_a_target_that_it_meets_only_at_small_m():
+    grid = {"d": 1e4, "k": 40, "x1": 0.4}  # a√k/2 is 2.7 at m = 1, and 0.004 at m = 1e6
+    config = {"grid": grid, "classifiers": ["linear"], "replicates": 500, "solve": {"for": "m"}}
+    row = sparsesim.solve(config, jobs=1).iloc[0]
+    assert row.crossing == "none"
+    assert row.oracle_reaches
