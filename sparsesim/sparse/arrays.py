@@ -42,7 +42,10 @@ def classify(
         raise InputError("prior must lie between 0 and 1")
     if name not in RULES:
         raise InputError(f"unknown classifier {name!r}; {suggest(name, RULES)}")
-    rows, point = np.atleast_2d(np.asarray(train, dtype=float)), np.asarray(z, dtype=float)
+    try:
+        rows, point = np.atleast_2d(np.asarray(train, dtype=float)), np.asarray(z, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"train and z must be arrays of numbers alone: {error}") from None
     if rows.ndim != 2 or point.shape != rows.shape[1:] or not len(rows) or len(point) < 2:
         raise InputError(f"train must be m × d and z of length d ≥ 2: {rows.shape}, {point.shape}")
     if not (np.isfinite(rows).all() and np.isfinite(point).all()):

@@ -114,10 +114,10 @@ class ZScores:
 
     def take(self, index: NDArray[Any] | slice) -> "ZScores":
         """Some entries, still ranked among all the features. Only a slice is not copied."""
-        return _Taken(self, index)
+        return SelectedZScores(self, index)
 
 
-class _Taken(ZScores):
+class SelectedZScores(ZScores):
     """Entries whose û is taken from the whole on demand, so that it is fitted once for a batch."""
 
     __slots__ = ("_index", "_whole")  # which keeps them out of the file that a failed call leaves

@@ -7,6 +7,8 @@ import pytest
 import yaml
 from scipy import stats
 
+from sparsesim.errors import InputError
+
 SOURCE = """
 import numpy as np
 from own_helper import HALF
@@ -120,3 +122,9 @@ def test_an_edit_to_what_it_imports_is_not_served_from_the_journal(run):
 )
 def test_refusals(classifier, keys, message, run):
     assert message in run([classifier], status=2, **keys)
+
+
+def test_a_weight_rule_called_with_whole_vectors_is_told_the_remedy(simulate):
+    rule = {"name": lambda scores: scores.z > 2, "input": "sample"}
+    with pytest.raises(InputError, match="needs input: z_scores"):
+        simulate({"d": 50, "k": 5, "effect_size": 1}, [rule], 10)

@@ -116,6 +116,7 @@ def test_the_unit_changes_no_score(name):
         ("linaer", Z, {}, "did you mean 'linear'"),
         ("linear", Z[:5], {}, "m × d"),
         ("linear", [math.nan] * 6, {}, "NaN"),
+        ("linear", [*Z[:5], "tumour"], {}, "numbers alone"),
         ("linear", [0] * 6, {}, "all zero"),
         ("linear", Z, {"levels": 3}, "levels"),
         ("linear", Z, {"threshold": "oracle_tuned"}, "simulated cell"),

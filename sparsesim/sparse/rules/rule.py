@@ -119,7 +119,8 @@ class ThresholdRule(Rule):
         pydantic.BeforeValidator(_parse_threshold),
     ] = pydantic.Field(
         default="default",
-        description="a number, paper, or oracle_tuned (the best cut-off, knowing the cell)",
+        description="a number, oracle_tuned (the best cut-off, knowing the cell), "
+        "or paper where the paper gives one",
     )
 
     def paper_cutoff(self, design: Design) -> float:

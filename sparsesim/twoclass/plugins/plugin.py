@@ -159,7 +159,8 @@ def _keywords(function: Any, call: Call, options: Mapping[str, Any]) -> frozense
         keywords |= {name for name in call.extras if name in named and name not in options}
         signature.bind(*call.positional, **dict.fromkeys(keywords), **options)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{error}. The function is called as {call}") from None
+        advice = "; a weight rule f(scores) needs input: z_scores" if call.positional[1:] else ""
+        raise InputError(f"{error}. The function is called as {call}{advice}") from None
     return frozenset(keywords)
 
 
