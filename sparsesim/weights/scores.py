@@ -13,10 +13,17 @@ from sparsesim.weights.laws import NullLaw
 from sparsesim.weights.posterior import Posterior, posterior_of
 
 
+def reordered(values: Array, order: NDArray[np.intp]) -> Array:
+    """`np.take_along_axis` on the last axis, at half its cost for one long row."""
+    if values.size == values.shape[-1]:
+        return values.take(order)
+    return np.take_along_axis(values, order, axis=-1)
+
+
 def descending(values: Array) -> NDArray[np.intp]:
     """The order along the last axis. The quick sort's order of ties hangs on the processor."""
     order = np.argsort(-values, axis=-1)
-    ordered = np.take_along_axis(values, order, axis=-1)
+    ordered = reordered(values, order)
     if (ordered[..., 1:] == ordered[..., :-1]).any():
         return np.argsort(-values, axis=-1, kind="stable")
     return order
@@ -51,7 +58,7 @@ class ZScores:
     ) -> tuple["ZScores", NDArray[np.intp]]:
         """An entry for each feature on the last axis of `z`, and which feature each entry is."""
         order = descending(np.abs(z) if two_sided else z)
-        z = np.take_along_axis(z, order, axis=-1)
+        z = reordered(z, order)
         scores = cls(
             z=z,
             count=np.ones(z.shape),

@@ -15,6 +15,7 @@ from sparsesim.sparse.summaries.coordinates import Coordinates
 from sparsesim.sparse.summaries.summary import Summary
 from sparsesim.weights import ZScores
 from sparsesim.weights.laws import NullLaw
+from sparsesim.weights.scores import reordered
 
 _BATCH = 1 << 16  # coordinates sorted at once
 _FAINT = 0.02  # below this μ, û is as good as linear in z
@@ -147,10 +148,10 @@ class Features(Summary):
                 for pieces in (self.sy, self.z, alternative.sy, alternative.z)
             )
             scores, order = self._sorted(sy0, rng)
-            null = Entries(scores=scores, sums=np.take_along_axis(z0, order, axis=1))
+            null = Entries(scores=scores, sums=reordered(z0, order))
             if not np.array_equal(sy0, sy1):
                 scores, order = self._sorted(sy1, rng)
-            yield null, Entries(scores=scores, sums=np.take_along_axis(z1, order, axis=1))
+            yield null, Entries(scores=scores, sums=reordered(z1, order))
 
     def _sorted(self, sy: Array, rng: np.random.Generator) -> tuple[ZScores, NDArray[np.intp]]:
         scale, law = math.sqrt(self.model.m), null_law(self.model)
