@@ -12,7 +12,7 @@ from sparsesim.fields import Spec, parse_number, suggest
 from sparsesim.noise import Array, NoiseField
 from sparsesim.sparse.model import Design, Model
 from sparsesim.sparse.rules import RULES
-from sparsesim.sparse.rules.rule import Verdict
+from sparsesim.sparse.rules.rule import RuleInCell, Verdict
 from sparsesim.sparse.summaries import Coordinates, Summaries
 
 
@@ -70,7 +70,8 @@ def classify(
     )
     design = Design(d=d, m=m, sigma_known=known, gaussian=law.is_normal, prior=prior)
     with within(name):
-        return rule.verdict(Summaries(need.of(data) for need in rule.needs(design)), design)
+        summaries = Summaries(need.of(data) for need in RuleInCell(rule, design).needs)
+        return rule.verdict(summaries, design)
 
 
 def _signal(name: str, u: ArrayLike | None, d: int) -> tuple[float, Array]:

@@ -75,7 +75,7 @@ class Direct:
         )
         results = []
         for rule in rules:
-            own = set(rule.needs)
+            own = rule.needs
             null, alternative = (Summaries(summaries[h, need] for need in own) for h in (0, 1))
             results.append(rule.scores(null, alternative, seeds))
         return results

@@ -78,9 +78,7 @@ class Adaptive(Rule):
         ]
 
     def needs(self, design: Design) -> list[Need]:
-        of_parts = dict.fromkeys(
-            need for part in self._parts(design) for need in part.needs(design)
-        )
+        of_parts = [need for part in self._parts(design) for need in part.needs(design)]
         return [Need(Screening, self._b(design)), Need(LinearSum), *of_parts]
 
     def score(self, summaries: Summaries, design: Design) -> Array:

@@ -45,7 +45,7 @@ class Rule(Spec):
     """With lattice noise a score can equal its cut-off. It must then pass by more than this."""
 
     def needs(self, design: Design) -> Sequence[Need]:
-        """The summaries that `score` reads, each type at most once."""
+        """The summaries that `score` reads."""
         raise NotImplementedError
 
     def score(self, summaries: Summaries, design: Design) -> Array:
@@ -86,7 +86,8 @@ class RuleInCell:
 
     @property
     def needs(self) -> Sequence[Need]:
-        return self.rule.needs(self.design)
+        """Each once, since `Summaries` would add a repeated one to itself."""
+        return list(dict.fromkeys(self.rule.needs(self.design)))
 
     def scores(
         self, null: Summaries, alternative: Summaries, seeds: np.random.SeedSequence
