@@ -70,8 +70,10 @@ def classify(
     )
     design = Design(d=d, m=m, sigma_known=known, gaussian=law.is_normal, prior=prior)
     with within(name):
+        if (cutoff := rule.cutoff(design)) is None:
+            raise InputError("threshold: oracle_tuned needs a simulated cell; give a number")
         summaries = Summaries(need.of(data) for need in RuleInCell(rule, design).needs)
-        return rule.verdict(summaries, design)
+        return rule.verdict(summaries, design, cutoff)
 
 
 def _signal(name: str, u: ArrayLike | None, d: int) -> tuple[float, Array]:

@@ -64,11 +64,8 @@ class Rule(Spec):
         """How the table reports the cut-off, which is None until a pilot has tuned it."""
         return {"threshold": None, "threshold_rule": "default"}
 
-    def verdict(self, summaries: Summaries, design: Design) -> Verdict:
-        """The decision on a single replicate."""
-        cutoff = self.cutoff(design)
-        if cutoff is None:
-            raise InputError("threshold: oracle_tuned needs a simulated cell; give a number")
+    def verdict(self, summaries: Summaries, design: Design, cutoff: float) -> Verdict:
+        """The decision on a single replicate, given the rule's own `cutoff`."""
         score = float(self.score(summaries, design)[0])
         return Verdict(score > cutoff, score + self.left_out, cutoff + self.left_out)
 

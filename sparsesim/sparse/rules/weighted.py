@@ -35,10 +35,8 @@ class WeightedRule(ThresholdRule):
     def threshold_columns(self, cutoff: float | None) -> Columns:
         return super().threshold_columns(None if self.threshold == "default" else cutoff)
 
-    def verdict(self, summaries: Summaries, design: Design) -> Verdict:
-        cutoff, features = self.cutoff(design), summaries[Features]
-        if cutoff is None:
-            raise InputError("threshold: oracle_tuned needs a simulated cell; give a number")
+    def verdict(self, summaries: Summaries, design: Design, cutoff: float) -> Verdict:
+        features = summaries[Features]
         entries, _ = next(features.entries(features, np.random.default_rng(0)))
         direction = Weighted(self, design).direction(entries.scores)
         if self.threshold == "default":
