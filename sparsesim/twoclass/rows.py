@@ -92,32 +92,31 @@ class ComparedRow(RiskRow):
         sampler, judge = Simulation(self.method.engine), self.method.judge(ledger)
         return ledger.total(sampler, judge, self._shared_replicates(ledger))
 
-    def _paired(self, ledger: Ledger, replicates: int | None = None) -> Total[PairedTally]:
-        """Over so many replicates, or as many as `half_width` needs for this row alone."""
+    def _paired(
+        self, ledger: Ledger, replicates: int, shortfall: Shortfall | None = None
+    ) -> Total[PairedTally]:
+        """Over so many replicates, or as many as `shortfall` needs for this row's own risks."""
         method = self.method
         pair = Pair(method.judge(ledger), self.reference.method.judge(ledger), self.settings.prior)
-        shortfall = until_narrow(self.settings)
-        if replicates or shortfall is None:
-            replicates = replicates or self.settings.replicates
-            return ledger.total(Simulation(method.engine), pair, replicates)
         return ledger.total(
             Simulation(method.engine),
             pair,
-            self.settings.replicates,
-            lambda total: shortfall(Total(total.replicates, total.tally.own)),
+            replicates,
+            shortfall and (lambda total: shortfall(Total(total.replicates, total.tally.own))),
         )
 
     def _shared_replicates(self, ledger: Ledger) -> int:
         """The most that the reference or any row paired with it needs."""
-        if self.settings.half_width is None:
-            return self.settings.replicates
+        most, shortfall = self.settings.replicates, until_narrow(self.settings)
+        if shortfall is None:
+            return most
         # Each row asks for its own first, so that the runner draws a block once for them all.
-        needs = [self._paired(ledger).replicates] if self in self.paired_rows else []
-        needs.append(self.reference.measure(ledger).replicates)
+        totals = [self._paired(ledger, most, shortfall)] if self in self.paired_rows else []
+        needed = self.reference.measure(ledger).replicates
         for row in self.paired_rows:
             with suppress(Failed):
-                needs.append(row._paired(ledger).replicates)
-        return max(needs)
+                totals.append(row._paired(ledger, most, shortfall))
+        return max([needed, *(total.replicates for total in totals)])
 
 
 def risk_rows(cell: Columns, keys: Sequence[str], methods: Sequence[Method]) -> Sequence[RiskRow]:
