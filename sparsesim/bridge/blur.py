@@ -9,8 +9,10 @@ from numpy.polynomial import chebyshev, legendre
 
 from sparsesim.bridge.coefficients import Coefficients, Continuous, Discrete
 from sparsesim.noise import Array
+from sparsesim.quadrature import panels
 
-_PANEL = legendre.leggauss(10)
+ORDER = 10
+"""Gauss–Legendre nodes in each panel."""
 _WINDOW = legendre.leggauss(56)
 _TABLE = chebyshev.chebpts1(14)
 _FIT = np.linalg.inv(np.vander(_TABLE))
@@ -29,12 +31,6 @@ class Blur(NamedTuple):
     mean_square: float
     knots: Array
     density: Callable[[Array], Array]
-
-
-def panels(knots: Array) -> tuple[Array, Array]:
-    """Nodes and weights of a Gauss–Legendre rule on each interval between sorted knots."""
-    half = np.diff(knots)[:, None] / 2
-    return (knots[:-1, None] + half * (_PANEL[0] + 1)).ravel(), (half * _PANEL[1]).ravel()
 
 
 def ladder(low: float, high: float, ratio: float) -> Array:
@@ -100,7 +96,7 @@ def _convolve_near_zero(law: Continuous, sigma: float, end: float, u: Array) -> 
     top = min(end, 26 * sigma)
     floor = 1e-6 * min(sigma, end)  # sizes below this count as 0
     knots = np.concatenate([ladder(floor, top, 3.0), sigma * np.arange(2, 26, 2), law.knots])
-    b, weights = panels(np.unique(np.clip(np.append(knots, top), floor, top)))
+    b, weights = panels(np.unique(np.clip(np.append(knots, top), floor, top)), ORDER)
     log_weights = np.log(weights) + law.log_density(b)
     scale = log_weights.max()
     masses = np.exp(log_weights - scale)

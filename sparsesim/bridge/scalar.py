@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsesim.bridge.blur import Blur, ladder, panels
+from sparsesim.bridge.blur import ORDER, Blur, ladder
 from sparsesim.bridge.proximal import TINY, split
 from sparsesim.noise import Array
+from sparsesim.quadrature import panels
 
 _KNEE = np.arange(-27.0, 37.0, 3.0)
 """Panel ends in log η around the point where η' = 1/2."""
@@ -71,7 +72,7 @@ def _ridge(law: Blur, chi: float) -> _Rule:
 
 def _lasso(law: Blur, chi: float) -> _Rule:
     inside = chi < law.knots[-1]
-    u, weights = panels(np.sort(np.append(law.knots, [0.0, chi if inside else 0.0])))
+    u, weights = panels(np.sort(np.append(law.knots, [0.0, chi if inside else 0.0])), ORDER)
     density = law.density(np.append(u, chi))
     kept = (u > chi).astype(float)
     s = np.minimum(u, chi)
@@ -85,7 +86,9 @@ def _bridge(law: Blur, chi: float, q: float) -> _Rule:
     log_kept, share = split(ends, chi, q)
     knots = np.log(ends) + log_kept
     knee = (math.log(chi) + math.log(q * (q - 1))) / (2 - q) + _KNEE
-    x, weights = panels(np.sort(np.append(knots, knee[(knee > knots[0]) & (knee < knots[-1])])))
+    x, weights = panels(
+        np.sort(np.append(knots, knee[(knee > knots[0]) & (knee < knots[-1])])), ORDER
+    )
 
     # The density is flat below the first knot, so that stretch is one node, put first.
     x = np.append(knots[0], x)

@@ -15,7 +15,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from sparsesim.noise import LARGEST_COUNT, Array, binomial
-from sparsesim.sparse.mixture.quadrature import gauss_rule, normal_below, normal_density, panels
+from sparsesim.quadrature import panels
+from sparsesim.sparse.mixture.quadrature import ORDER, gauss_rule, normal_below, normal_density
 from sparsesim.sparse.mixture.spline import Indices
 from sparsesim.sparse.model import pooling
 
@@ -48,7 +49,7 @@ class Population:
         self._mirror_slope = tau / (1 + rho)  # X > X′ where Z is below this times X
         self._level = level = -float(ndtri(_EXTREMES / n))
 
-        x, widths = panels(self._bulk_edges(m))
+        x, widths = panels(self._bulk_edges(m), ORDER)
         counts = normal_density(x, n) * widths
         # So far from the mirror, no function of X′ is correlated with one of X, and Z can be 0.
         far = self._mirror_slope * x > 5.5
@@ -82,10 +83,10 @@ class Population:
 
     def _extremes_law(self) -> tuple[Array, Array]:
         level, rho, tau = self._level, self._rho, self._tau
-        above, widths = panels(np.sqrt(level**2 + 2 * np.array([0.0, 1.5, 4.5, 9.0, 17.0])))
+        above, widths = panels(np.sqrt(level**2 + 2 * np.array([0.0, 1.5, 4.5, 9.0, 17.0])), ORDER)
         # Below the level, a pair is an extreme if X′ is above it. Distances are in units of τ.
         centre = self._mirror_slope * level
-        gaps, gap_widths = panels(np.linspace(0.0, centre + 6, 13))
+        gaps, gap_widths = panels(np.linspace(0.0, centre + 6, 13), ORDER)
         below = level - tau * gaps
         below_counts = normal_density(below, self.n) * ndtr(-centre - rho * gaps) * gap_widths
         gaps, below_counts = gauss_rule(gaps, below_counts, 6)

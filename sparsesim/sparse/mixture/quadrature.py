@@ -5,14 +5,10 @@ import math
 import numpy as np
 
 from sparsesim.noise import Array
+from sparsesim.quadrature import panels
 
-
-def panels(edges: Array, order: int = 4) -> tuple[Array, Array]:
-    """Gauss–Legendre nodes and weights between consecutive edges (along the last axis)."""
-    nodes, weights = np.polynomial.legendre.leggauss(order)
-    half = np.diff(edges)[..., None] / 2
-    points, shape = edges[..., :-1, None] + half * (nodes + 1), (*edges.shape[:-1], -1)
-    return points.reshape(shape), (half * weights).reshape(shape)
+ORDER = 4
+"""Gauss–Legendre nodes in each panel."""
 
 
 def normal_density(x: Array, count: float = 1.0) -> Array:
@@ -23,7 +19,9 @@ def normal_density(x: Array, count: float = 1.0) -> Array:
 
 def normal_below(limits: Array, order: int) -> tuple[Array, Array]:
     """Gauss rules for the standard normal density below each limit: limits × `order`."""
-    z, widths = panels(np.linspace(np.minimum(limits, 0.0) - 6, np.minimum(limits, 6.0), 9, axis=1))
+    z, widths = panels(
+        np.linspace(np.minimum(limits, 0.0) - 6, np.minimum(limits, 6.0), 9, axis=1), ORDER
+    )
     return gauss_rule(z, normal_density(z) * widths, order)
 
 

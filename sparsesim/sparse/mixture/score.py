@@ -18,8 +18,9 @@ import numpy as np
 from scipy.special import expit, logit
 
 from sparsesim.noise import Array
+from sparsesim.quadrature import panels
 from sparsesim.sparse.mixture.prior import Prior
-from sparsesim.sparse.mixture.quadrature import normal_density, panels
+from sparsesim.sparse.mixture.quadrature import ORDER, normal_density
 from sparsesim.sparse.mixture.spline import Indices, Knots
 from sparsesim.sparse.model import top_level
 
@@ -110,7 +111,7 @@ class Score(ABC):
     @cached_property
     def _spline_error(self) -> Array:
         """Its mean for one coordinate of pure noise: 2 × components × 1."""
-        nodes, widths = panels(self.knots.even)
+        nodes, widths = panels(self.knots.even, ORDER)
         chances, means = widths * normal_density(nodes), np.zeros_like(self.noise_sums)
         for into, table, _, mass in self.noise_terms:
             means[into] += self.knots.sums(table, nodes, chances * mass, np.zeros(1, np.intp), 1)

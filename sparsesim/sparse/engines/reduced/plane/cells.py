@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from sparsesim.noise import Array, tail_of
+from sparsesim.quadrature import panels
 from sparsesim.sparse.engines.reduced.plane.extremes import ExtremeRegion
 from sparsesim.sparse.engines.reduced.populations import Population
 from sparsesim.sparse.model import pooling
 
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(5)
 _PANELS = np.append(np.arange(-6.5, 6.0, 0.5), np.sqrt(36 + 6 * np.arange(250.0)))
 """Edges on the normal score of ξ; the density falls by at most e³ across a panel."""
 _XI_VALUES = 8192
@@ -119,8 +119,7 @@ def _nodes(population: Population, corners: Array) -> tuple[Array, Array, Array]
     farthest = math.sqrt(2 * (math.log(max(population.n, 1.0)) + 22))  # passed with chance e⁻²²
     edges = np.union1d(_PANELS, tail.score(corners).round(_DIGITS))
     edges = edges[(edges >= _PANELS[0]) & (edges <= farthest)]
-    half = np.diff(edges)[:, None] / 2
-    scores, widths = (edges[:-1, None] + half * (1 + _NODES)).ravel(), (half * _WEIGHTS).ravel()
+    scores, widths = panels(edges, order=5)
     chances = widths * np.exp(-(scores**2) / 2)
     return tail.quantile(scores), chances / chances.sum(), np.cumsum(np.append(edges[0], widths))
 
