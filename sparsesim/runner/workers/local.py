@@ -16,6 +16,10 @@ SMALL_SECONDS = 1.5
 """Less work than this is done before new workers would have paid for their start."""
 _RETURN_SECONDS = 1.0
 
+# glibc hands freed memory back to the system, and the next array then pays for it page by page.
+# Once it has freed a block this large, it keeps twice as much. Every worker imports this module.
+np.empty(24 << 20, np.uint8)
+
 Task = Future[list[Outcomes]]
 
 
@@ -39,7 +43,6 @@ class Workers(Protocol):
 def execute(blocks: Sequence[Block]) -> list[Outcomes]:
     """The outcomes of the first blocks: all, unless they prove slow enough to be worth saving."""
     deadline, outcomes = time.monotonic() + _RETURN_SECONDS, []
-    np.empty(1 << 21)  # once so large an array is freed, glibc stops unmapping smaller temporaries
     for block in blocks:
         threads.limit()
         outcomes.append(block.simulate())

@@ -26,10 +26,6 @@ _TILE = 1 << 18
 _BATCH = 1 << 20  # so replicates are taken about this many values at a time,
 _KEPT = 1 << 24  # and a replicate with more than this is drawn twice, and not kept
 
-# glibc hands freed memory back to the system, and the next tile then pays for it page by page, at
-# up to half the cost of its draws. Once it has freed a block this large, it keeps twice as much.
-np.empty(24 << 20, np.uint8)
-
 _Summarised = dict[tuple[int, Need], Summary]
 """A summary for each hypothesis (0 or 1) and need."""
 
